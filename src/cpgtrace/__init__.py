@@ -1,0 +1,1 @@
+"""Train DNA-methylation age clocks and trace them to CpGs, enhancers, genes and processes."""

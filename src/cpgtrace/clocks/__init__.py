@@ -1,0 +1,1 @@
+"""Training, judging, saving and applying age clocks."""

@@ -1,0 +1,1 @@
+"""Methylation matrices and their samples: the readers and the store."""

@@ -1,0 +1,134 @@
+"""Sample sheets: reading them, joining them to a matrix by id, and giving their columns types."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import pandas as pd
+from xopen import xopen
+
+from cpgtrace.cohort.ages import with_ages
+from cpgtrace.cohort.columns import refuse_repeats
+from cpgtrace.cohort.delimited import read_layout
+from cpgtrace.cohort.series_matrix import is_series_matrix, read_header
+from cpgtrace.cohort.workbook import as_csv
+from cpgtrace.errors import InputError, listing
+from cpgtrace.files import reading
+
+_ID_NAME = re.compile(r"sample[ ._]?(id|name)?|geo[ ._]accession|gsm|id|basename", re.IGNORECASE)
+_SEXES = {"f": "female", "female": "female", "woman": "female", "m": "male", "male": "male", "man": "male"}
+_MISSING = ["", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "#N/A"]
+_RESERVED = {"beta", "cpg", "sample", "methylated", "depth"}
+
+
+def read_sheet(path: Path) -> pd.DataFrame:
+    """Every cell as text. The ids are in one of the columns; `join_sheet` finds which."""
+    with reading(path, "a sample sheet"), as_csv(path) as text:
+        if is_series_matrix(text):
+            return read_header(text).samples.rename_axis("geo_accession").reset_index()
+        layout = read_layout(text)
+        with xopen(text, "rb", threads=0) as file:
+            file.read(layout.start)
+            sheet = pd.read_csv(
+                file,
+                sep=layout.separator,
+                names=range(len(layout.header)),
+                index_col=False,
+                dtype="str",
+                keep_default_na=False,
+                skipinitialspace=True,
+            )
+    sheet = sheet.apply(lambda cells: cells.str.strip()).set_axis(_distinct(layout.header), axis=1)
+    return sheet[sheet.ne("").any(axis=1)].loc[:, lambda rows: rows.ne("").any()].reset_index(drop=True)
+
+
+def _distinct(names: list[str]) -> list[str]:
+    """Names that can each be a variable of the store, on any file system."""
+    taken, result = set(_RESERVED), []
+    for name in names:
+        name = re.sub(r'[/\\:*?"<>|\x00-\x1f]', "_", name).strip(". ")[:100] or "column"
+        while name.lower() in taken:
+            name += "_"
+        taken.add(name.lower())
+        result.append(name)
+    return result
+
+
+def _keys(sheet: pd.DataFrame) -> Iterator[list[tuple[str, pd.Series]]]:
+    """Columns that may hold the matrix's ids, in tiers from the most likely to the least."""
+    yield [(name, sheet[name]) for name in sheet if _ID_NAME.fullmatch(name.rstrip("_"))]
+    yield [(name, sheet[name]) for i, name in enumerate(sheet) if i == 0 or sheet[name].is_unique]
+    # GEO's supplementary tables often use the first or last word of the sample's title.
+    words = sheet["title"].str.findall(r"[^\s\[\](),:]+") if "title" in sheet else None
+    yield [] if words is None else [("title", words.str[i]) for i in (0, -1) if words.str[i].is_unique]
+
+
+def _rows_for(ids: pd.Index, key: pd.Series) -> pd.Series:
+    """The sheet row of each id that `key` holds, as it is or as R's make.names spells it, on either side."""
+
+    def r_name(name: str) -> str:
+        return re.sub(r"[^\w.]", ".", re.sub(r"^(?=[\d_])", "X", name))
+
+    exact = {name: row for row, name in key.dropna().items()}
+    respelled = {r_name(name).lower(): row for name, row in exact.items()}
+    if len(respelled) < len(exact):
+        respelled = {}
+    rows = pd.Series([exact.get(name) for name in ids], ids, dtype=float)
+    guessed = pd.Series([respelled.get(r_name(name).lower()) for name in ids], ids, dtype=float)
+    return rows.fillna(guessed.mask(guessed.duplicated(keep=False))).dropna().astype(int)
+
+
+def join_sheet(samples: pd.DataFrame, sheet: pd.DataFrame, where: str) -> tuple[pd.DataFrame, list[str]]:
+    """Add the sheet's columns to a matrix's samples, with notes on ids that only one side has."""
+    best: list[tuple[str, pd.Series, pd.Series]] = []
+    for tier in _keys(sheet):
+        tried = [(name, key, _rows_for(samples.index, key)) for name, key in tier]
+        most = max((len(rows) for *_, rows in tried), default=0)
+        if most > (len(best[0][2]) if best else 0):
+            best = [match for match in tried if len(match[2]) == most]
+    if not best:
+        raise InputError(
+            f"No sample id of the data ({listing(samples.index, 3)}) is in {where}, "
+            f"whose first column holds {listing(sheet.iloc[:, 0] if sheet.size else [], 3) or 'nothing'}."
+        )
+    name, key, rows = best[0]
+    if rivals := [other for other, _, pairing in best if not pairing.equals(rows)]:
+        raise InputError(f"In {where}, the columns {name!r} and {rivals[0]!r} both hold the sample ids. Remove one.")
+    refuse_repeats(list(key[sheet.drop_duplicates().index].loc[lambda ids: ids.isin(key[rows])]), where)
+
+    notes = []
+    if absent := [sample for sample in samples.index if sample not in rows.index]:
+        notes.append(f"{len(absent):,} samples are not in the sample sheet: {listing(absent)}.")
+    if len(unused := key[~key.isin(key[rows])]):
+        notes.append(f"{len(unused):,} rows of the sample sheet match no sample: {listing(unused)}.")
+    described = sheet.loc[rows].set_axis(rows.index).drop(columns=[name] if key.equals(sheet[name]) else [])
+    overridden = samples.columns.str.lower().isin(described.columns.str.lower()) if samples.size else []
+    return described.reindex(samples.index).join(samples.drop(columns=samples.columns[overridden])), notes
+
+
+def find_column(samples: pd.DataFrame, name: str) -> str:
+    """The column that a user means by `name`, whatever its letter case."""
+    for column in samples:
+        if column.lower() in (name.lower(), _distinct([name])[0].lower()):
+            return column
+    raise InputError(f"The samples have no column {name!r}. They have: {listing(samples.columns, 30) or 'none'}.")
+
+
+def _typed(cells: pd.Series) -> pd.Series:
+    """Numbers where every cell is one. Codes such as 007, and barcodes too long for a float, stay text."""
+    cells = cells.astype("str").mask(lambda text: text.isin(_MISSING))
+    if not cells.dropna().str.fullmatch(r"-?(0|[1-9]\d{0,14})([.,]\d+)?([eE][+-]\d+)?").all():
+        return cells
+    numbers = pd.to_numeric(cells.str.replace(",", "."))
+    return numbers if numbers.nunique() == cells.nunique() or cells.nunique() > 50 else cells
+
+
+def tidy_samples(samples: pd.DataFrame, age_column: str | None = None) -> pd.DataFrame:
+    """Give the samples an `age` in years, a `sex` in plain words where they have one, and typed columns."""
+    samples = samples.set_axis(_distinct(list(map(str, samples.columns))), axis=1)
+    samples = with_ages(samples, find_column(samples, age_column) if age_column else None)
+    tidy = samples.assign(**{name: _typed(cells) for name, cells in samples.items() if name != "age"})
+    sex = next((name for wanted in ("sex", "gender") for name in tidy if name.lower() == wanted), None)
+    if sex:
+        tidy[sex] = tidy[sex].map(lambda value: _SEXES.get(str(value).lower(), value))
+    return tidy.rename(columns={sex: "sex"}).rename_axis("sample_id")

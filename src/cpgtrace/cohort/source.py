@@ -1,0 +1,48 @@
+"""What every reader of methylation data returns."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+import pandas as pd
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+class Rows(NamedTuple):
+    """Some CpGs of every sample: `values` is CpG x sample, float32, NaN where missing."""
+
+    cpgs: list[str]
+    values: np.ndarray
+
+
+@dataclass
+class Source:
+    """An opened input. Its samples are known at once, so they can be checked before the values are streamed.
+
+    `rows(wanted)` streams the values. Given a set of CpGs, a reader may save time by leaving out others.
+    `notes` tells the user what was dropped or converted, and grows while the values are read.
+    """
+
+    name: str
+    samples: pd.DataFrame
+    rows: Callable[[frozenset[str] | None], Iterator[Rows]]
+    notes: list[str] = field(default_factory=list)
+
+
+def in_threads(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """Map in order on a few threads, drawing only a few items ahead so that memory stays bounded."""
+    threads = min(os.cpu_count() or 1, 4)
+    with ThreadPoolExecutor(threads) as pool:
+        pending: deque[Future[R]] = deque()
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()

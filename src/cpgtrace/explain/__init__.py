@@ -1,0 +1,1 @@
+"""What each CpG adds to a predicted age, in years."""

@@ -1,0 +1,1 @@
+"""Transcription-factor motifs in a genome."""

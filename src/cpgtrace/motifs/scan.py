@@ -1,0 +1,66 @@
+"""Scanning a genome on the cluster, and writing the hits as BED."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+from distributed import Client
+
+from cpgtrace.files import replacing
+from cpgtrace.motifs.kernel import HIT, Patterns, compile_patterns, find_hits
+from cpgtrace.motifs.matrices import Motif
+from cpgtrace.reference.genome import Genome
+from cpgtrace.tasks import collect, share, submit_each
+
+PIECE_BASES = 4_000_000
+TASK_BASES = 32_000_000
+
+Piece = tuple[str, int, int]
+
+
+def _scan_pieces(pieces: list[Piece], genome: Genome, patterns: Patterns) -> list[np.ndarray]:
+    """Each piece is read with enough of the next to finish a motif, and owns the hits that start in it."""
+    found = []
+    for record, start, end in pieces:
+        hits = find_hits(genome.read(record, start, end + patterns.widths.max() - 1), patterns)
+        hits["start"] += start
+        found.append(hits[hits["start"] < end])
+    return found
+
+
+def scan_genome(client: Client, genome: Genome, motifs: Sequence[Motif]) -> pd.DataFrame:
+    """`chrom, start, end, motif, score, strand` in the order of the genome, with its own chromosome names."""
+    pieces = [
+        (record, start, min(start + PIECE_BASES, length))
+        for record, length in genome.lengths.items()
+        for start in range(0, length, PIECE_BASES)
+    ]
+    task_of = np.cumsum([end - start for _, start, end in pieces]) // TASK_BASES
+    batches = [[pieces[i] for i in members] for members in pd.Series(task_of).groupby(task_of).indices.values()]
+    patterns = compile_patterns(motifs)
+    futures = submit_each(client, _scan_pieces, batches, share(client, genome), share(client, patterns))
+    found = [hits for batch in collect(client, futures, "Scanning the genome") for hits in batch]
+
+    hits = np.concatenate([np.empty(0, HIT), *found])
+    records = pd.Index(list(genome.lengths))
+    chrom = records.get_indexer([record for record, *_ in pieces]).repeat([len(piece) for piece in found])
+    return pd.DataFrame(
+        {
+            "chrom": pd.Categorical.from_codes(chrom, records),
+            "start": hits["start"],
+            "end": hits["start"] + patterns.widths[hits["pattern"]],
+            "motif": pd.Categorical.from_codes(hits["pattern"] // 2, pd.Index([motif.id for motif in motifs])),
+            "score": hits["score"],
+            "strand": pd.Categorical.from_codes(hits["pattern"] % 2, pd.Index(["+", "-"])),
+        }
+    )
+
+
+def write_bed(hits: pd.DataFrame, path: Path) -> None:
+    options = pyarrow.csv.WriteOptions(include_header=False, delimiter="\t", quoting_style="none", batch_size=65_536)
+    with replacing(path) as draft:
+        table = pa.Table.from_pandas(hits.assign(score=hits["score"].round(4)), preserve_index=False)
+        pyarrow.csv.write_csv(table, draft, options)

@@ -1,0 +1,44 @@
+"""Progress of long steps. Steps always report; nothing is drawn outside `show_progress`."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+_display: ContextVar[Progress | None] = ContextVar("display", default=None)
+
+
+@contextmanager
+def show_progress() -> Iterator[None]:
+    """Draw a bar on standard error for each step that runs inside this block."""
+    label = TextColumn("{task.description}", markup=False)
+    console = Console(stderr=True)
+    columns = (label, BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
+    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as display:
+        token = _display.set(display)
+        try:
+            yield
+        finally:
+            _display.reset(token)
+
+
+@contextmanager
+def step(description: str, total: float | None = None) -> Iterator[Callable[[float], None]]:
+    """Yield a function that advances the step by an amount, out of `total` where that is known."""
+    display = _display.get()
+    if display is None:
+        yield lambda _: None
+        return
+    task = display.add_task(description, total=total)
+    try:
+        yield lambda amount: display.advance(task, amount)
+    finally:
+        display.remove_task(task)
+
+
+def say(message: str) -> None:
+    """Leave a line above the bars, which is also what a batch log gets in their place."""
+    if display := _display.get():
+        display.console.print(message, markup=False, highlight=False, soft_wrap=True)

@@ -1,0 +1,98 @@
+"""A genome in FASTA, read through pyfaidx. The user's folder is never written to."""
+
+import hashlib
+import shutil
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyfaidx
+from xopen import xopen
+
+from cpgtrace.errors import InputError
+from cpgtrace.files import cache_folder, reading, replacing
+from cpgtrace.progress import step
+from cpgtrace.reference.intervals import chromosome
+
+_PROBES_TO_CHECK = 500
+
+
+@lru_cache(maxsize=2)
+def _open(fasta: Path, index: Path) -> pyfaidx.Faidx:
+    return pyfaidx.Faidx(str(fasta), indexname=str(index), as_raw=True, build_index=False, rebuild=False)
+
+
+@dataclass(frozen=True)
+class Genome:
+    """Plain FASTA and its index. `lengths` is by the file's own record names, in its order."""
+
+    fasta: Path
+    index: Path
+    lengths: dict[str, int]
+
+    @property
+    def records(self) -> dict[str, str]:
+        """The record that holds each chromosome, so that `chr20` finds `20`."""
+        return {chromosome(record): record for record in self.lengths}
+
+    def read(self, record: str, start: int, end: int) -> np.ndarray:
+        """The bytes of an interval, with N wherever it reaches past the record."""
+        first, last = max(start, 0), min(end, self.lengths[record])
+        bases = np.full(end - start, ord("N"), np.uint8)
+        if first < last:
+            text = _open(self.fasta, self.index).fetch(record, first + 1, last)
+            bases[first - start : last - start] = np.frombuffer(text.encode("ascii"), np.uint8)
+        return bases
+
+
+def open_genome(path: Path) -> Genome:
+    """Index `path`, unpacking it first if it is compressed. Both are cached until the file changes."""
+    with reading(path, "a genome in FASTA"):
+        path = path.resolve()
+        identity = f"{path} {path.stat().st_size} {path.stat().st_mtime_ns}"
+        folder = cache_folder().resolve() / "genomes" / hashlib.sha256(identity.encode()).hexdigest()[:16]
+        with path.open("rb") as file:
+            fasta = path if file.read(1) == b">" else folder / "genome.fa"
+        index = folder / "genome.fai"
+        if not (index.is_file() and fasta.is_file()):
+            with step(f"Indexing {path.name}"):
+                if fasta != path:
+                    _unpack(path, fasta)
+                _index(fasta, index, path)
+        return Genome(fasta, index, {record: entry.rlen for record, entry in _open(fasta, index).index.items()})
+
+
+def _unpack(path: Path, fasta: Path) -> None:
+    with xopen(path, "rb", threads=0) as packed, replacing(fasta) as draft, draft.open("wb") as plain:
+        start = packed.read(4096).removeprefix(b"\xef\xbb\xbf").lstrip()
+        if not start.startswith(b">"):
+            raise InputError(f"{path} is not FASTA: it does not start with '>'.")
+        plain.write(start)
+        shutil.copyfileobj(packed, plain, 2**22)
+
+
+def _index(fasta: Path, index: Path, given: Path) -> None:
+    try:
+        with replacing(index) as draft:
+            pyfaidx.Faidx(str(fasta), indexname=str(draft)).close()
+    except pyfaidx.FastaIndexingError as error:
+        raise InputError(f"{given} cannot be indexed: {error}") from error
+
+
+def check_sites(genome: Genome, sites: pd.DataFrame) -> None:
+    """Refuse CpG positions that do not sit on CG, as happens when they and the genome are of different builds."""
+    records = genome.records
+    sites = sites[sites["chrom"].isin(records) & ~sites.index.str.match(r"ch\.|rs\d|nv-")]
+    sites = sites.iloc[:: max(len(sites) // _PROBES_TO_CHECK, 1)]
+    # Sequencing sites may be named after the C of either strand.
+    on_cg = [
+        b"CG" in genome.read(records[chrom], position - 1, position + 2).tobytes().upper()
+        for chrom, position in zip(sites["chrom"], sites["position"], strict=True)
+    ]
+    if on_cg and np.mean(on_cg) < 0.5:
+        raise InputError(
+            f"Only {sum(on_cg)} of {len(on_cg)} CpG positions sit on CG in the genome. "
+            "The manifest or site names and the genome are of different builds."
+        )

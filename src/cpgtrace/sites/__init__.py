@@ -1,0 +1,1 @@
+"""Per-CpG statistics over blocks of a store."""

@@ -1,0 +1,1 @@
+"""From CpGs to enhancers, genes and biological processes."""
