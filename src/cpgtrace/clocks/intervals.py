@@ -1,0 +1,37 @@
+"""Conformal prediction intervals whose width follows the error at each predicted age."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+LEVEL = 0.9
+_NORMAL_QUANTILE = 1.645
+_KNOTS = 9
+_PRIOR_SAMPLES = 10
+
+
+@dataclass(frozen=True)
+class Interval:
+    """The half-width at some predicted ages, and the standard deviation of the training ages."""
+
+    ages: list[float]
+    half_widths: list[float]
+    age_spread: float
+
+    def half_width(self, predicted: np.ndarray, coverage: np.ndarray | float = 1.0) -> np.ndarray:
+        """The share of the clock that was not measured is taken to hide that share of the spread in age."""
+        unmeasured = _NORMAL_QUANTILE * (1 - coverage) * self.age_spread
+        return np.hypot(np.interp(predicted, self.ages, self.half_widths), unmeasured)
+
+
+def calibrate(predicted: np.ndarray, ages: np.ndarray) -> Interval:
+    """From out-of-fold predictions: a smooth mean error by predicted age, scaled by the conformal quantile of the
+    errors relative to it."""
+    errors, n = np.abs(predicted - ages), len(ages)
+    knots = np.linspace(*np.quantile(predicted, [0.02, 0.98]), _KNOTS)
+    bandwidth = max(np.ptp(knots), 1e-9) * 0.5 * n**-0.3
+    closeness = np.exp(-0.5 * ((predicted - knots[:, None]) / bandwidth) ** 2)
+    typical = (closeness @ errors + _PRIOR_SAMPLES * errors.mean()) / (closeness.sum(axis=1) + _PRIOR_SAMPLES) + 1e-12
+    relative = np.sort(errors / np.interp(predicted, knots, typical))
+    quantile = relative[min(int(np.ceil((n + 1) * LEVEL)), n) - 1]
+    return Interval(knots.tolist(), (quantile * typical).tolist(), float(ages.std()))

@@ -1,0 +1,57 @@
+"""What all learners share."""
+
+from typing import Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from cpgtrace.clocks.predictors import Member
+from cpgtrace.sites.moments import block_moments
+
+
+class Learner(RegressorMixin, BaseEstimator):
+    """Learns age in years from sample x CpG betas.
+
+    A fit may yield several `candidates_`, such as one for each penalty. Cross-validation chooses among them on the
+    inner folds; `predict` uses the middle one.
+    """
+
+    saveable = True
+    tuned = False
+
+    def _candidates(self, betas: np.ndarray, ages: np.ndarray) -> list[Member]:
+        raise NotImplementedError
+
+    def check_settings(self) -> None:
+        """Settings that are numbers by default must be positive numbers of that kind, and ratios at most 1."""
+        for name, default in type(self)().get_params().items():
+            value = getattr(self, name)
+            if isinstance(default, int | float) and name != "random_state":
+                kind, word = (int, "a whole number") if isinstance(default, int) else (int | float, "a number")
+                most = 1 if name.endswith("ratio") else np.inf
+                if (name, value) != ("adult_age", None) and not (isinstance(value, kind) and 0 < value <= most):
+                    raise ValueError(f"{name} must be {word} above 0{' and at most 1' * (most == 1)}, not {value!r}")
+
+    def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
+        betas, ages = validate_data(self, X, y, dtype=np.float32, y_numeric=True, ensure_min_samples=2)
+        self.candidates_ = self._candidates(betas, ages.astype(float))
+        return self
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        check_is_fitted(self)
+        betas = validate_data(self, X, dtype=np.float32, reset=False)
+        return self.candidates_[len(self.candidates_) // 2].predict(betas)
+
+
+def correlations(betas: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """Pearson's r of each column, and 0 for a constant one."""
+    return np.nan_to_num(block_moments(betas.T, np.ones((1, len(target)), bool), target[None]).r[0, 0])
+
+
+def strongest(strength: np.ndarray, count: int) -> np.ndarray:
+    """The places of the largest values, largest first, and the earlier first among equals."""
+    if count >= len(strength):
+        return np.argsort(-strength, kind="stable")
+    contenders = np.flatnonzero(strength >= np.partition(strength, -count)[-count])
+    return contenders[np.argsort(-strength[contenders], kind="stable")[:count]]

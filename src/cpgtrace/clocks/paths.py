@@ -1,0 +1,186 @@
+"""Exact elastic-net paths over all CpGs, for many training sets at once, out of core.
+
+Each round solves the next few penalties of every set on a small working set of CpGs. One matrix product per block then
+checks the optimality conditions of all those solutions on all other CpGs. Solutions are accepted up to the first that
+fails, and the CpGs that came closest to entering join the working set.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import xarray as xr
+
+from cpgtrace.clocks.learners.base import strongest
+from cpgtrace.clocks.learners.descent import TOLERANCE
+from cpgtrace.clocks.learners.elastic_net import Stretch, solve_stretch
+from cpgtrace.clocks.predictors import Linear
+from cpgtrace.jit import kernel
+from cpgtrace.progress import step
+from cpgtrace.sites.blocks import Blocks, Gathered, assemble
+from cpgtrace.tasks import share
+
+# A round reaches from its first penalty down to this share of it, in at most `_MOST_STEPS` steps.
+_REACH = 0.45
+_MOST_STEPS = 16
+RESERVES = 2_000
+_CELLS_IN_CACHE = 2**18
+
+
+@dataclass
+class Path:
+    """One training set's accepted solutions: their CpGs, their predictors, and their scores for all samples."""
+
+    cpgs: list[np.ndarray] = field(default_factory=list)
+    predictors: list[Linear] = field(default_factory=list)
+    scores: list[np.ndarray] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class _Check:
+    """Solutions to check. Those of set `sets[i]` are rows `bounds[i]` to `bounds[i + 1]` of `residuals`, which are
+    divided by the sample count and the L1 penalty, so that a CpG would enter where its product with one exceeds 1."""
+
+    sets: np.ndarray
+    bounds: np.ndarray
+    residuals: np.ndarray
+    working: list[np.ndarray]
+    reserves: int
+
+
+def _solve(
+    pieces: Sequence[Gathered], cpgs: np.ndarray, target: np.ndarray, train: np.ndarray, *settings: np.ndarray | float
+) -> Stretch:
+    return solve_stretch(assemble(pieces, cpgs), target, train, *settings)  # type: ignore[arg-type]
+
+
+@kernel
+def _pulls(products: np.ndarray, bounds: np.ndarray, weights: np.ndarray, pulls: np.ndarray, worst: np.ndarray) -> None:
+    """Reduce solution x CpG `products`, times the set x CpG `weights`, to their largest size by set and by solution."""
+    for i in range(len(bounds) - 1):
+        weight, pull = weights[i], pulls[i]
+        for solution in range(bounds[i], bounds[i + 1]):
+            row = products[solution]
+            breaks = False
+            for j in range(len(row)):
+                size = abs(row[j]) * weight[j]
+                pull[j] = size if size > pull[j] else pull[j]
+                breaks |= size > np.float32(1 + 2 * TOLERANCE)
+            worst[solution] |= breaks
+
+
+def _check_block(
+    values: np.ndarray, block: slice, moments: tuple[np.ndarray, np.ndarray, np.ndarray], check: _Check
+) -> tuple[np.ndarray, list[tuple[np.ndarray, np.ndarray]]]:
+    """Which solutions fail on this block, and for each set the outside CpGs that pull hardest, with their pull."""
+    means, weights, gappy = moments[0][check.sets], moments[1][check.sets], moments[2]
+    for weight, working in zip(weights, check.working, strict=True):
+        weight[working[(working >= block.start) & (working < block.stop)] - block.start] = 0
+    counts = np.diff(check.bounds)
+    failed, pulls = np.zeros(len(check.residuals), bool), []
+    height = max(_CELLS_IN_CACHE // len(check.residuals), 256)
+    for start in range(0, len(values), height):
+        part = slice(start, start + height)
+        x = values[part]
+        # Residuals sum to 0, so CpGs need no centring; a gap stands for the set's mean.
+        if gappy[part].any():
+            gaps = np.isnan(x)
+            products = check.residuals @ np.where(gaps, np.float32(0), x).T
+            products += means[:, part].repeat(counts, axis=0) * (check.residuals @ gaps.T.astype(np.float32))
+        else:
+            products = check.residuals @ x.T
+        pulls.append(np.zeros((len(counts), len(x)), np.float32))
+        _pulls(products, check.bounds, np.ascontiguousarray(weights[:, part]), pulls[-1], failed)
+    hardest = [(np.sort(strongest(pull, check.reserves)), pull) for pull in np.hstack(pulls)]
+    return failed, [(places + block.start, pull[places]) for places, pull in hardest]
+
+
+def elastic_net_paths(
+    blocks: Blocks,
+    target: np.ndarray,
+    sets: np.ndarray,
+    moments: xr.Dataset,
+    eligible: np.ndarray,
+    penalties: np.ndarray,
+    l1_ratio: float,
+    needed: Callable[[list[Path]], np.ndarray] | None = None,
+) -> list[Path]:
+    """Follow set x step `penalties`, in the units of `default_penalties`, over the set x CpG `eligible` CpGs.
+
+    `moments` is the screen of `sets`, with `target` first. `needed(paths)` may say how many steps each set still
+    needs in all, so that paths end once their cross-validation error has passed its minimum.
+    """
+    client = blocks.client
+    missing, variance = moments["missing"].to_numpy(), moments["variance"].to_numpy()
+    with np.errstate(divide="ignore", invalid="ignore"):
+        weights = np.where(eligible, (variance * (1 - missing)) ** -0.5, 0).astype(np.float32)
+    means, gappy = np.nan_to_num(moments["mean"].to_numpy()), missing.any(axis=0)
+    per_block = [share(client, (means[:, block], weights[:, block], gappy[block])) for block in blocks.slices]
+    shared_target = share(client, target)
+
+    paths = [Path() for _ in sets]
+    first_pulls = np.where(eligible, np.abs(np.nan_to_num(moments["r"][0].to_numpy())), -1)
+    working = [np.sort(strongest(pull, min(RESERVES, (pull >= 0).sum()))) for pull in first_pulls]
+    starts = [np.zeros(len(cpgs)) for cpgs in working]
+    with step("Elastic net", penalties.size) as advance:
+        while True:
+            lengths = np.minimum(needed(paths) if needed else np.inf, np.full(len(sets), penalties.shape[1]))
+            live = [s for s, path in enumerate(paths) if len(path.scores) < lengths[s]]
+            if not live:
+                return paths
+            stretches = {
+                s: _next_penalties(penalties[s, len(paths[s].scores) :], first_pulls[s].max() / l1_ratio) for s in live
+            }
+            pieces = blocks.gather(np.concatenate([working[s] for s in live]))
+            futures = [
+                client.submit(
+                    _solve, pieces, working[s], shared_target, sets[s], stretches[s], l1_ratio, starts[s], pure=False
+                )
+                for s in live
+            ]
+            del pieces
+            solved: list[Stretch] = client.gather(futures)
+
+            scaled = [
+                stretch.residuals / (sets[s].sum() * l1_ratio * stretches[s][:, None])
+                for s, stretch in zip(live, solved, strict=True)
+            ]
+            bounds = np.cumsum([0, *map(len, scaled)])
+            reserves = RESERVES + max(np.count_nonzero(stretch.standardised[-1]) for stretch in solved) // 2
+            check = _Check(
+                np.array(live), bounds, np.concatenate(scaled, dtype=np.float32), [working[s] for s in live], reserves
+            )
+            checked = client.gather(blocks.map(_check_block, share(client, check), each=(blocks.slices, per_block)))
+            failed = np.any([block_failed for block_failed, _ in checked], axis=0)
+
+            for i, (s, stretch) in enumerate(zip(live, solved, strict=True)):
+                accepted = int(np.argmax([*failed[bounds[i] : bounds[i + 1]], True]))
+                paths[s].cpgs += [working[s][row != 0] for row in stretch.standardised[:accepted]]
+                paths[s].predictors += stretch.predictors[:accepted]
+                paths[s].scores += list(stretch.scores[:accepted])
+                advance(accepted)
+                cpgs, pulls = (
+                    np.concatenate([hardest[i][0] for _, hardest in checked]),
+                    np.concatenate([hardest[i][1] for _, hardest in checked]),
+                )
+                joining = cpgs[strongest(pulls, min(reserves, np.count_nonzero(pulls)))] if pulls.any() else cpgs[:0]
+                working[s], starts[s] = _next_working_set(working[s], stretch, accepted, joining)
+
+
+def _next_penalties(remaining: np.ndarray, first_entry: float) -> np.ndarray:
+    """Penalties above `first_entry` leave the model empty and cost nothing."""
+    free = np.count_nonzero(remaining > first_entry)
+    return remaining[
+        : free + np.count_nonzero(remaining[free:][:_MOST_STEPS] >= _REACH * min(remaining[0], first_entry)) or 1
+    ]
+
+
+def _next_working_set(
+    working: np.ndarray, stretch: Stretch, accepted: int, joining: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The next working set, and coefficients on it to start from. It only shrinks after progress, so it cannot cycle."""
+    keep = stretch.near if accepted else np.ones(len(working), bool)
+    cpgs = np.union1d(working[keep], joining)
+    start = np.zeros(len(cpgs))
+    start[cpgs.searchsorted(working[keep])] = stretch.standardised[min(accepted, len(stretch.scores) - 1), keep]
+    return cpgs, start
