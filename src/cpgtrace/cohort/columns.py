@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from cpgtrace.errors import InputError, listing
 
@@ -15,6 +16,7 @@ _ANNOTATION = re.compile(
     r"|unnamed: \d+|index|chr|chrom|chromosome|seqnames|pos|position|mapinfo|start|end|strand|gene|genes|symbol",
     re.IGNORECASE,
 )
+_TRAIT = re.compile(r"(age|sex|gender|tissue|disease|status)(?![a-z])", re.IGNORECASE)
 _ROLES = {
     "p": r"de\w*ction[ ._-]*p([ ._-]*val(ue)?s?)?|(?<![a-z])(det[ ._-]*p|p[ ._-]*val(ue)?s?)",
     "unmethylated": r"un[ ._-]?methylated([ ._-]*(signal|intensity))?|signal[ ._]a",
@@ -36,6 +38,21 @@ def cpg_share(names: Sequence[str]) -> float:
 def refuse_repeats(samples: Sequence[str], where: object) -> None:
     if repeated := [name for name, count in Counter(samples).items() if count > 1]:
         raise InputError(f"{where} has the same sample id more than once: {listing(repeated)}.")
+
+
+def name_rows(described: pd.DataFrame, where: object) -> tuple[pd.DataFrame, list[str]]:
+    """Index the text columns of a table with samples in rows by the sample ids, which are in the first of them."""
+    counting = [[str(row + first) for row in range(len(described))] for first in (0, 1)]
+    if described.shape[1] > 1 and not described.columns[0] and list(described.iloc[:, 0]) in counting:
+        # pandas and R number the rows in a nameless column, ahead of the real ids.
+        following = described.iloc[:, 1]
+        described = described.iloc[:, 1:] if following.is_unique and not _TRAIT.match(following.name) else described
+    if not described.shape[1] or _TRAIT.match(described.columns[0]):
+        ids, notes = [f"row{row}" for row in counting[1]], ["The table has no sample ids, so its rows were numbered."]
+    else:
+        ids, notes, described = list(described.iloc[:, 0]), [], described.iloc[:, 1:]
+    refuse_repeats(ids, where)
+    return described.loc[:, described.columns != ""].set_axis(ids), notes
 
 
 @dataclass(frozen=True)

@@ -9,13 +9,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cpgtrace.cohort.columns import cpg_share, find_measurements, is_cpg, refuse_repeats
+from cpgtrace.cohort.columns import cpg_share, find_measurements, is_cpg, name_rows
 from cpgtrace.cohort.delimited import MISSING, Cells, Layout, is_number, line_blocks, split_lines
 from cpgtrace.cohort.source import Rows, Source, in_threads
 from cpgtrace.errors import InputError
 from cpgtrace.files import reading
 
 _KIND = "a table of methylation values"
+_SCALE_ROWS = 4
 _TRANSPOSE_BYTES = 64 * 2**20
 
 
@@ -50,13 +51,15 @@ def _cpgs_in_rows(layout: Layout, id_column: int) -> Source:
     measurements = find_measurements(layout.header, id_column, _text_columns(layout), layout.path)
 
     def rows(wanted: frozenset[str] | None) -> Iterator[Rows]:
-        keep = pa.array(sorted(wanted)) if wanted and id_column == 0 and all(c[:2] == "cg" for c in wanted) else None
+        keep = pa.array(sorted(wanted)) if wanted and id_column == 0 else None
 
         def parse(block: bytes) -> Rows:
             lines = split_lines(block)
             if keep is not None:
-                probes = pc.struct_field(pc.extract_regex(lines, r'^[\s"]*(?P<probe>[cC][gG]\d+)'), 0)
-                lines = lines.filter(pc.is_in(pc.ascii_lower(probes), keep))
+                # Array probes that are not wanted are dropped unparsed, but for a few that help to show the scale.
+                probes = pc.struct_field(pc.extract_regex(lines, r'^"?(?P<probe>cg\d+)\b'), 0)
+                needed = pc.or_(pc.is_null(probes), pc.is_in(probes, keep)).to_numpy(zero_copy_only=False)
+                lines = lines.filter(needed | (np.arange(len(lines)) < _SCALE_ROWS))
             cells = Cells(lines, layout)
             cpgs = cells.text(id_column)
             return Rows(cpgs, measurements.betas(lambda columns: cells.numbers(columns, cpgs.__getitem__)))
@@ -68,27 +71,20 @@ def _cpgs_in_rows(layout: Layout, id_column: int) -> Source:
 
 
 def _samples_in_rows(layout: Layout, cpg_columns: list[int]) -> Source:
-    """The columns that are not CpGs describe the samples, and the first of them names them."""
+    """The columns that are not CpGs describe the samples, and the first of them names them, if any does."""
     described = sorted(set(range(len(layout.header))) - set(cpg_columns))
-    if not described:
-        raise InputError(f"{layout.path} has samples in rows but no column of sample ids. Add one as the first column.")
 
     def describe(block: bytes) -> pd.DataFrame:
         cells = Cells(split_lines(block), layout)
-        return pd.DataFrame({column: cells.text(column) for column in described}, dtype="str")
+        return pd.DataFrame({column: cells.text(column) for column in described}, range(cells.rows), dtype="str")
 
-    sheet = pd.concat(in_threads(describe, line_blocks(layout)), ignore_index=True)
-    counts_rows = list(sheet[described[0]]) in ([str(i + first) for i in range(len(sheet))] for first in (0, 1))
-    named_next = len(described) > 1 and described[1] == 1 and sheet[1].is_unique and not is_number(sheet[1][0])
-    id_column = described[1 if counts_rows and named_next and not layout.header[0] else 0]
-    ids = list(sheet[id_column])
-    refuse_repeats(ids, layout.path)
-    sheet = sheet[[i for i in described if i != id_column and layout.header[i]]]
-    sheet = sheet.set_axis([layout.header[i] for i in sheet], axis=1).set_axis(ids)
+    cells = pd.concat(in_threads(describe, line_blocks(layout)), ignore_index=True)
+    sheet, notes = name_rows(cells.set_axis([layout.header[i] for i in described], axis=1), layout.path)
+    ids = list(sheet.index)
 
     def parse(block: bytes) -> np.ndarray:
         cells = Cells(split_lines(block), layout)
-        return cells.numbers(np.array(cpg_columns), lambda row: cells.text(id_column)[row])
+        return cells.numbers(np.array(cpg_columns), lambda row: cells.text(0)[row])
 
     def rows(_: frozenset[str] | None) -> Iterator[Rows]:
         with reading(layout.path, _KIND):
@@ -96,7 +92,7 @@ def _samples_in_rows(layout: Layout, cpg_columns: list[int]) -> Source:
                 in_threads(parse, line_blocks(layout)), [layout.header[i] for i in cpg_columns], len(ids)
             )
 
-    return Source(str(layout.path), sheet, rows)
+    return Source(str(layout.path), sheet, rows, notes)
 
 
 def transpose_on_disk(sample_rows: Iterator[np.ndarray], cpgs: list[str], samples: int) -> Iterator[Rows]:

@@ -68,3 +68,19 @@ def locate(cpgs: pd.Index, manifest: pd.DataFrame | None = None) -> pd.DataFrame
     named = named.reindex(columns=FIELDS).astype(dict.fromkeys(FIELDS[2:], "str"))
     sites = named if manifest is None else pd.concat([manifest.loc[known], named])
     return sites.rename_axis("cpg")
+
+
+def translations(wanted: pd.Index, manifest: pd.DataFrame | None = None) -> pd.Series:
+    """Other names that data may have for the `wanted` CpGs, each mapped to the wanted name: the same position in
+    another spelling, and the probes that the manifest has there."""
+    sites = locate(wanted, manifest)
+    names = [
+        pd.Series(sites.index, chrom + mark + (sites["position"] + 1).astype("str") + end)
+        for chrom in (sites["chrom"], sites["chrom"].str.removeprefix("chr"))
+        for mark, end in ((":", ""), ("_", ""), ("_", "_" + (sites["position"] + 2).astype("str")))
+    ]
+    if manifest is not None:
+        same = sites.reset_index().merge(manifest.reset_index(), on=["chrom", "position"])
+        names.append(pd.Series(same["cpg_x"].to_numpy(), same["cpg_y"]))
+    known = pd.concat([pd.Series(wanted, wanted), *names])
+    return known[~known.index.duplicated()]

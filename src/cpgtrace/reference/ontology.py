@@ -41,7 +41,7 @@ def incidence(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> 
 def read_gene_sets(annotations: Path, ontology: Path | None) -> GeneSets:
     with reading(annotations, "GO annotations in GAF, or gene sets in GMT"):
         lines = [line for line in first_lines(annotations, 1000) if line.strip() and line[0] != "!"]
-        if not re.fullmatch(r"GO:\d+", [*lines[0].split("\t"), "", "", "", ""][4]):
+        if not re.fullmatch(r"[A-Z]+:\d+", [*lines[0].split("\t"), "", "", "", ""][4]):
             return _from_gmt(annotations)
         if ontology is None:
             raise InputError(f"{annotations} holds GO annotations, so [reference] also needs `ontology`, an OBO file.")

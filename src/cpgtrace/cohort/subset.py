@@ -1,0 +1,27 @@
+"""Reading only some CpGs of an input, without writing a store."""
+
+import numpy as np
+import pandas as pd
+
+from cpgtrace.cohort.probes import probe_names
+from cpgtrace.cohort.scale import TO_BETA, Scale, ScaleEvidence
+from cpgtrace.cohort.source import Source
+
+
+def arrange(values: np.ndarray, names: pd.Index, cpgs: pd.Index) -> np.ndarray:
+    """sample x `cpgs` from CpG x sample `values` whose rows are `names`. Replicates are averaged; absent CpGs are NaN."""
+    table = pd.DataFrame(values, names)
+    return (table if names.is_unique else table.groupby(level=0).mean()).reindex(cpgs).to_numpy(np.float32).T
+
+
+def read_subset(source: Source, cpgs: pd.Index, known_as: pd.Series, scale: Scale = "auto") -> np.ndarray:
+    """sample x `cpgs` betas. `known_as` maps each name that the source may use to one of `cpgs`."""
+    evidence = ScaleEvidence(source.samples.index)
+    names, pieces = [], [np.empty((0, len(source.samples)), np.float32)]
+    for found, values in source.rows(frozenset(known_as.index)):
+        evidence.add(values)
+        places = known_as.index.get_indexer(probe_names(found))
+        names += list(known_as.iloc[places[places >= 0]])
+        pieces.append(values[places >= 0])
+    betas = arrange(np.concatenate(pieces), pd.Index(names, dtype="str"), cpgs)
+    return betas if np.isnan(betas).all() else TO_BETA[evidence.decide(scale, source.name)](betas)

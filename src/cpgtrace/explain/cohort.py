@@ -1,0 +1,110 @@
+"""Explaining a clock on a cohort, on the cluster, a few hundred samples at a time."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from distributed import Client
+
+from cpgtrace.clocks.clock import Clock
+from cpgtrace.cohort.store import Cohort
+from cpgtrace.explain.contributions import age_basis, contributions
+from cpgtrace.sites.blocks import Blocks, assemble
+from cpgtrace.tasks import share, stream, submit_each
+
+SAMPLES_PER_TASK = 256
+_SAMPLES_FOR_EXPECTATION = 600
+
+
+class Explained(NamedTuple):
+    """Some samples' betas and contributions, both sample x the clock's CpGs."""
+
+    rows: np.ndarray
+    betas: np.ndarray
+    years: np.ndarray
+    baseline: float
+
+
+class Deviations(NamedTuple):
+    """Some samples under the clock of `fold`. `deviations` are `years` minus what is expected at the sample's age."""
+
+    fold: int
+    rows: np.ndarray
+    years: np.ndarray
+    deviations: np.ndarray
+
+
+@dataclass(frozen=True)
+class _Bound:
+    """A clock, and the rows of the gathered matrix that hold its CpGs."""
+
+    clock: Clock
+    places: np.ndarray
+
+    def explain(self, values: np.ndarray, rows: np.ndarray) -> Explained:
+        betas = values[np.ix_(self.places, rows)].T
+        years, baseline = contributions(self.clock, betas)
+        return Explained(rows, betas, years.astype(np.float32), baseline)
+
+
+def _explain(rows: np.ndarray, bound: _Bound, values: np.ndarray) -> Explained:
+    return bound.explain(values, rows)
+
+
+def _expectation(bound: _Bound, values: np.ndarray, ages: np.ndarray) -> np.ndarray:
+    by_age = np.argsort(ages, kind="stable")[: np.isfinite(ages).sum()]
+    rows = by_age[np.unique(np.linspace(0, len(by_age) - 1, _SAMPLES_FOR_EXPECTATION).astype(int))]
+    # With few children, their own bend would fit each of them exactly.
+    basis = age_basis(ages[rows]) * [1, 1, (ages[rows] < 15).sum() >= 10]
+    return np.linalg.lstsq(basis, bound.explain(values, rows).years)[0]
+
+
+def _deviate(task: tuple[int, np.ndarray, _Bound, np.ndarray], values: np.ndarray, ages: np.ndarray) -> Deviations:
+    fold, rows, bound, expectation = task
+    years = bound.explain(values, rows).years
+    return Deviations(fold, rows, years, (years - age_basis(ages[rows]) @ expectation).astype(np.float32))
+
+
+def _pair_correlations(values: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return pd.DataFrame(values[first].T).corrwith(pd.DataFrame(values[second].T)).to_numpy()
+
+
+def _batches(rows: np.ndarray) -> list[np.ndarray]:
+    return [rows[start : start + SAMPLES_PER_TASK] for start in range(0, len(rows), SAMPLES_PER_TASK)]
+
+
+class Explainer:
+    """Reads the CpGs of some clocks once and keeps them on the cluster. `cpgs` are all of those CpGs."""
+
+    def __init__(self, client: Client, cohort: Cohort, clocks: Sequence[Clock]) -> None:
+        self._client, self._ages = client, cohort.samples["age"].to_numpy()
+        self.cpgs = pd.Index(np.concatenate([clock.cpgs.index for clock in clocks]), dtype="str").unique()
+        # One CpG more, so that a clock which found no signal and uses none still has a matrix.
+        columns = np.append(cohort.cpgs.get_indexer(self.cpgs), 0)
+        self._values = client.submit(assemble, Blocks(client, cohort.betas).gather(columns), columns, pure=False)
+
+    def _bind(self, clock: Clock) -> object:
+        return share(self._client, _Bound(clock, self.cpgs.get_indexer(clock.cpgs.index)))
+
+    def explain(self, clock: Clock) -> Iterator[Explained]:
+        """All samples, in order."""
+        batches = _batches(np.arange(len(self._ages)))
+        return stream(
+            self._client, _explain, batches, self._bind(clock), self._values, description="Explaining the clock"
+        )
+
+    def deviations(self, clocks: Sequence[Clock], tests: Sequence[np.ndarray]) -> Iterator[Deviations]:
+        """Each clock on the samples that its test mask marks."""
+        bound, ages = [self._bind(clock) for clock in clocks], share(self._client, self._ages)
+        expected = submit_each(self._client, _expectation, bound, self._values, ages)
+        tasks = [
+            (k, rows, bound[k], expected[k]) for k, test in enumerate(tests) for rows in _batches(np.flatnonzero(test))
+        ]
+        return stream(self._client, _deviate, tasks, self._values, ages, description="Explaining each sample")
+
+    def correlations(self, first: pd.Index, second: pd.Index) -> np.ndarray:
+        """Pearson's r between pairs of CpGs."""
+        places = self.cpgs.get_indexer(first), self.cpgs.get_indexer(second)
+        return self._client.submit(_pair_correlations, self._values, *places, pure=False).result()
