@@ -13,8 +13,8 @@ from cpgtrace.clocks.folds import Split, Splits, balanced_folds
 from cpgtrace.clocks.learners.base import Learner
 from cpgtrace.clocks.learners.elastic_net import STEPS_PER_DECADE, default_penalties
 from cpgtrace.clocks.predictors import Member
-from cpgtrace.clocks.recipe import Recipe
-from cpgtrace.clocks.selection import Selected, by_screen, by_values
+from cpgtrace.clocks.recipe import FitKey, Recipe
+from cpgtrace.clocks.selection import Selected, by_screen, by_values, zscore_within
 from cpgtrace.clocks.transform import to_years, transform
 from cpgtrace.cohort.sheet import find_column
 from cpgtrace.sites.blocks import Blocks
@@ -132,10 +132,12 @@ def _correlation_by_study(blocks: Blocks, samples: pd.DataFrame, column: str, tr
 
 def fit_selected(
     blocks: Blocks, samples: pd.DataFrame, splits: Splits, moments: xr.Dataset, eligible: np.ndarray, recipe: Recipe
-) -> dict[tuple[str, int | None], list[Fit]]:
+) -> dict[FitKey, list[Fit]]:
     """For each learner but the elastic net, and each count of CpGs, its fit on each set. One fit is one task."""
     client, train = blocks.client, recipe.train
-    jobs = [(name, size) for size in recipe.select[-1].counts for name in train.learners if name != "elastic_net"]
+    jobs = [
+        model.fit_of(model.method) for model in recipe.models.values() if model.method in train.learners and model.size
+    ]
     if not jobs:
         return {}
     study = next((step.within for step in recipe.select if step.by == "recurrence"), None)
@@ -157,11 +159,17 @@ def fit_selected(
         options = {"pure": False, "priority": -s}
         means = moments["mean"][s].to_numpy()[cpgs]
         selected = client.submit(by_values, pieces, cpgs, means, members, ages, recipe.select, recipe.seed, **options)
-        for name, size in jobs:
+        inputs = {False: selected}
+        if train.zscore_within:
+            studies = pd.factorize(samples[find_column(samples, train.zscore_within)])[0]
+            inputs[True] = client.submit(zscore_within, selected, studies, members, **options)
+        for name, size, zscored in jobs:
             learner, grid = train.learner(name, recipe.seed), train.search.get(name, {})
             futures.append(
-                client.submit(_fit, selected, size, learner, grid, members, ages, donors, s in for_clocks, **options)
+                client.submit(
+                    _fit, inputs[zscored], size, learner, grid, members, ages, donors, s in for_clocks, **options
+                )
             )
-    del pieces, selected
+    del pieces, selected, inputs
     fits = collect(client, futures, "Selecting and fitting")
     return {job: fits[i :: len(jobs)] for i, job in enumerate(jobs)}

@@ -13,6 +13,8 @@ from cpgtrace.errors import listing
 BOOSTERS = ["xgboost", "lightgbm"]
 DEFAULT_LEARNERS = ["elastic_net", "kernel_ridge", *BOOSTERS]
 SCREEN_STEPS = ("variance", "correlation", "recurrence")
+# A learner, how many CpGs it gets, and whether they are z-scored within studies.
+FitKey = tuple[str, int | None, bool]
 
 
 class Settings(BaseModel):
@@ -59,6 +61,9 @@ class Train(Settings):
     """With `test_share`: draw within each value of this column."""
     group: str | None = None
     """The column of donors, whose samples stay on one side of every split. By default one named like `donor`."""
+    zscore_within: str | None = None
+    """Also fit each learner on CpGs z-scored within each value of this column, as `NAME_zscored`. Such a model depends
+    on the rest of a sample's study, so it is never the clock."""
     transform_age: bool = True
     adult_age: Annotated[float, Field(gt=0)] = ADULT_AGE
     settings: dict[str, dict[str, Any]] = {}
@@ -124,6 +129,10 @@ class Model(Settings):
     method: str
     members: tuple[str, ...]
     size: int | None
+    zscored: bool = False
+
+    def fit_of(self, member: str) -> "FitKey":
+        return member, None if member == "elastic_net" else self.size, self.zscored
 
 
 class Recipe(Settings):
@@ -158,11 +167,17 @@ class Recipe(Settings):
                 size = None if method == "elastic_net" else count
                 name = f"{method}_top{count}" if size and len(counts) > 1 else method
                 models[name] = Model(method=method, members=tuple(members), size=size)
+                if self.train.zscore_within and size and method in LEARNERS:
+                    models[f"{name}_zscored"] = models[name].model_copy(update={"zscored": True})
         return models
 
     @property
     def _saveable(self) -> list[str]:
-        return [name for name, model in self.models.items() if all(LEARNERS[m].saveable for m in model.members)]
+        return [
+            name
+            for name, model in self.models.items()
+            if not model.zscored and all(LEARNERS[m].saveable for m in model.members)
+        ]
 
     @property
     def clock(self) -> str:

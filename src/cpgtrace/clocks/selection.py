@@ -85,6 +85,16 @@ def forward_stepwise(betas: np.ndarray, ages: np.ndarray, count: int) -> np.ndar
     return np.array(chosen)
 
 
+def zscore_within(selected: Selected, studies: np.ndarray, train: np.ndarray) -> Selected:
+    """By the training samples of each study, or of all studies for one that has too few."""
+    betas = np.empty_like(selected.betas)
+    for study in np.unique(studies):
+        own = studies == study
+        basis = selected.betas[own & train if (own & train).sum() > 2 else train]
+        betas[own] = (selected.betas[own] - basis.mean(axis=0)) / basis.std(axis=0).clip(1e-6)
+    return Selected(selected.cpgs, betas)
+
+
 def by_values(
     pieces: Sequence[Gathered],
     cpgs: np.ndarray,

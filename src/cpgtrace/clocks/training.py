@@ -11,7 +11,7 @@ from cpgtrace.clocks.clock import Clock
 from cpgtrace.clocks.fitting import Fit, fit_elastic_net, fit_selected, inner_ages, settled_penalty
 from cpgtrace.clocks.folds import Split, Splits, make_splits
 from cpgtrace.clocks.intervals import Interval, calibrate
-from cpgtrace.clocks.recipe import Model, Recipe
+from cpgtrace.clocks.recipe import FitKey, Model, Recipe
 from cpgtrace.clocks.selection import by_screen, eligible_cpgs
 from cpgtrace.clocks.stacking import ENSEMBLES
 from cpgtrace.clocks.transform import transform
@@ -19,7 +19,7 @@ from cpgtrace.cohort.store import Cohort
 from cpgtrace.sites.blocks import Blocks
 from cpgtrace.sites.moments import screen
 
-Fits = dict[tuple[str, int | None], list[Fit]]
+Fits = dict[FitKey, list[Fit]]
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ def _resolve(model: Model, split: Split, fits: Fits, ages: np.ndarray) -> _Resol
     """Choose candidates and stacking weights from the split's inner folds alone."""
     chosen, inner, rows = [], [], np.empty(0, int)
     for name in model.members:
-        by_set, best = fits[name, None if name == "elastic_net" else model.size], 0
+        by_set, best = fits[model.fit_of(name)], 0
         if split.inner:
             rows, predicted = inner_ages(split, {s: fit.ages for s, fit in enumerate(by_set)})
             if name == "elastic_net":
@@ -118,7 +118,7 @@ def cross_validate(client: Client, cohort: Cohort, recipe: Recipe, allowed: np.n
     )
     fits: Fits = fit_selected(blocks, samples, splits, moments, eligible, recipe)
     if has_elastic_net:
-        fits["elastic_net", None] = fit_elastic_net(blocks, ages, splits, moments, eligible, recipe)
+        fits["elastic_net", None, False] = fit_elastic_net(blocks, ages, splits, moments, eligible, recipe)
 
     models, name = recipe.models, recipe.clock
     tested, fitted, fold_clocks = [], [], []

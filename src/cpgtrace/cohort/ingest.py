@@ -7,8 +7,8 @@ import pandas as pd
 
 from cpgtrace.cohort.probes import probe_names, without_replicates
 from cpgtrace.cohort.scale import TO_BETA, Scale, ScaleEvidence
-from cpgtrace.cohort.source import Source
-from cpgtrace.cohort.store import Betas, Cohort, StoreWriter, beta_array, is_store, open_store
+from cpgtrace.cohort.source import Rows, Source
+from cpgtrace.cohort.store import Cohort, StoreWriter, is_store, open_store, stored_array
 from cpgtrace.errors import InputError, listing
 from cpgtrace.files import replacing
 
@@ -30,20 +30,24 @@ def write_store(
     with replacing(out) as draft:
         evidence = ScaleEvidence(source.samples.index)
         writer = StoreWriter(draft, len(source.samples))
-        for cpgs, values in source.rows(None):
-            evidence.add(values)
-            writer.append(cpgs, values)
+        for rows in source.rows(None):
+            evidence.add(rows.values)
+            writer.append(rows)
         found = evidence.decide(scale, source.name)
         names = probe_names(writer.cpgs)
+        if len(names) > 20 and names.nunique() < len(names) / 5:
+            raise InputError(
+                f"{source.name} repeats a few row names ({listing(names.unique())}), so they are no CpG ids."
+            )
         notes = source.notes + conversion_notes(evidence, found, names)
         if found == "beta" and names.is_unique and "" not in names:
             writer.cpgs = list(names)
         else:
             writer.close()
-            raw = Betas(beta_array(draft.rename(f"{draft}.raw")))
+            raw = stored_array(draft.rename(f"{draft}.raw"))
             writer = StoreWriter(draft, len(source.samples))
-            for cpgs, values in without_replicates(raw, names):
-                writer.append(cpgs, TO_BETA[found](values))
+            for rows in without_replicates(raw, names):
+                writer.append(Rows(rows.cpgs, TO_BETA[found](rows.values)))
         writer.finish(source.samples, notes, sources or [])
     return open_store(out)
 

@@ -1,12 +1,19 @@
-"""Opening any input as a `Source`, with its sample sheet joined."""
+"""Opening any input, with its sample sheet joined."""
 
 import re
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
+import pandas as pd
+
+from cpgtrace.cohort.counts import CallFilter, open_calls
 from cpgtrace.cohort.delimited import read_layout
+from cpgtrace.cohort.frames import open_dataset, open_frame, open_parquet
+from cpgtrace.cohort.sequencing import find_layout
 from cpgtrace.cohort.series_matrix import is_series_matrix, open_series_matrix
 from cpgtrace.cohort.sheet import join_sheet, read_sheet, tidy_samples
 from cpgtrace.cohort.source import Source
@@ -15,24 +22,60 @@ from cpgtrace.cohort.workbook import as_csv
 from cpgtrace.errors import InputError
 from cpgtrace.files import reading
 
+_PARQUET = (".parquet", ".pq")
+_RAW = re.compile(r"(\.idat(\.gz)?|_RAW\.tar)$", re.IGNORECASE)
+
+
+def holds_calls(path: Path) -> bool:
+    """Whether `path` is sequencing calls, of which many files make one cohort."""
+    if path.is_dir() or path.suffix.lower() in (*_PARQUET, ".xlsx") or _RAW.search(path.name):
+        return False
+    with reading(path, "methylation data"):
+        return not is_series_matrix(path) and find_layout(path) is not None
+
+
+def describe(
+    samples: pd.DataFrame, sheet: Path | pd.DataFrame | None, age_column: str | None
+) -> tuple[pd.DataFrame, list[str]]:
+    """Join a sheet to the samples and tidy the columns. Returns notes on the ids that did not match."""
+    notes: list[str] = []
+    if sheet is not None:
+        samples, notes = join_sheet(
+            samples, read_sheet(sheet), str(sheet) if isinstance(sheet, Path) else "the sample sheet"
+        )
+    return tidy_samples(samples, age_column), notes
+
 
 @contextmanager
-def open_source(path: Path, sheet_path: Path | None = None, age_column: str | None = None) -> Iterator[Source]:
-    """Open a data file. Only its header and its sample sheet are read so far."""
-    if re.search(r"(\.idat(\.gz)?|_RAW\.tar)$", path.name, re.IGNORECASE):
+def open_source(
+    data: Sequence[Path] | Any,
+    sheet: Path | pd.DataFrame | None = None,
+    age_column: str | None = None,
+    calls: CallFilter | None = None,
+) -> Iterator[Source]:
+    """Open a data file, files of calls, a DataFrame or a Dataset. As a rule only headers are read so far."""
+    known = set() if sheet is None else set(read_sheet(sheet).to_numpy().ravel())
+    with ExitStack() as stack:
+        if isinstance(data, pd.DataFrame):
+            source = open_frame(data, known)
+        elif not isinstance(data, Sequence):
+            source = open_dataset(data)
+        elif len(data) > 1 or holds_calls(data[0]):
+            source = open_calls(data, calls or CallFilter(), stack.enter_context(tempfile.TemporaryFile()))
+        else:
+            source = replace(_open_file(data[0], known, stack), name=str(data[0]))
+        samples, notes = describe(source.samples, sheet, age_column)
+        source.notes.extend(notes)
+        yield replace(source, samples=samples)
+
+
+def _open_file(path: Path, known_samples: Collection[str], stack: ExitStack) -> Source:
+    if _RAW.search(path.name):
         raise InputError(
             f"{path} is raw array data. Turn IDAT files into betas with SeSAMe, minfi or methylprep first."
         )
-    sheet = read_sheet(sheet_path) if sheet_path else None
-    with ExitStack() as stack:
-        with reading(path, "methylation data"):
-            text = stack.enter_context(as_csv(path))
-            if is_series_matrix(text):
-                source = open_series_matrix(text)
-            else:
-                source = open_table(read_layout(text), [] if sheet is None else set(sheet.to_numpy().ravel()))
-        samples = source.samples
-        if sheet is not None:
-            samples, notes = join_sheet(samples, sheet, str(sheet_path))
-            source.notes.extend(notes)
-        yield replace(source, name=str(path), samples=tidy_samples(samples, age_column))
+    with reading(path, "methylation data"):
+        if path.suffix.lower() in _PARQUET:
+            return open_parquet(path, known_samples)
+        text = stack.enter_context(as_csv(path))
+        return open_series_matrix(text) if is_series_matrix(text) else open_table(read_layout(text), known_samples)

@@ -10,6 +10,7 @@ from xopen import xopen
 from cpgtrace.cohort.ages import with_ages
 from cpgtrace.cohort.columns import refuse_repeats
 from cpgtrace.cohort.delimited import read_layout
+from cpgtrace.cohort.sequencing import sample_name
 from cpgtrace.cohort.series_matrix import is_series_matrix, read_header
 from cpgtrace.cohort.workbook import as_csv
 from cpgtrace.errors import InputError, listing
@@ -18,11 +19,14 @@ from cpgtrace.files import reading
 _ID_NAME = re.compile(r"sample[ ._]?(id|name)?|geo[ ._]accession|gsm|id|basename", re.IGNORECASE)
 _SEXES = {"f": "female", "female": "female", "woman": "female", "m": "male", "male": "male", "man": "male"}
 _MISSING = ["", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "#N/A"]
-_RESERVED = {"beta", "cpg", "sample", "methylated", "depth"}
+_RESERVED = {"beta", "cpg", "sample", "methylated", "depth", "cpg_missing", "sample_missing"}
 
 
-def read_sheet(path: Path) -> pd.DataFrame:
+def read_sheet(path: Path | pd.DataFrame) -> pd.DataFrame:
     """Every cell as text. The ids are in one of the columns; `join_sheet` finds which."""
+    if isinstance(path, pd.DataFrame):
+        sheet = path.reset_index(drop=isinstance(path.index, pd.RangeIndex), allow_duplicates=True).astype("str")
+        return sheet.set_axis(_distinct(list(map(str, sheet.columns))), axis=1)
     with reading(path, "a sample sheet"), as_csv(path) as text:
         if is_series_matrix(text):
             return read_header(text).samples.rename_axis("geo_accession").reset_index()
@@ -58,6 +62,8 @@ def _keys(sheet: pd.DataFrame) -> Iterator[list[tuple[str, pd.Series]]]:
     """Columns that may hold the matrix's ids, in tiers from the most likely to the least."""
     yield [(name, sheet[name]) for name in sheet if _ID_NAME.fullmatch(name.rstrip("_"))]
     yield [(name, sheet[name]) for i, name in enumerate(sheet) if i == 0 or sheet[name].is_unique]
+    files = [name for name in sheet if sheet[name].str.contains(r"\.[A-Za-z]\w+$").all()]
+    yield [(name, sheet[name].map(sample_name)) for name in files]
     # GEO's supplementary tables often use the first or last word of the sample's title.
     words = sheet["title"].str.findall(r"[^\s\[\](),:]+") if "title" in sheet else None
     yield [] if words is None else [("title", words.str[i]) for i in (0, -1) if words.str[i].is_unique]

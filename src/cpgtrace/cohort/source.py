@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -14,11 +14,13 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
-class Rows(NamedTuple):
-    """Some CpGs of every sample: `values` is CpG x sample, float32, NaN where missing."""
+@dataclass(frozen=True)
+class Rows:
+    """Some CpGs of every sample: `values` is CpG x sample, float32, NaN where missing. Sequencing adds `counts`."""
 
     cpgs: list[str]
     values: np.ndarray
+    counts: dict[str, np.ndarray] = field(default_factory=dict)
 
 
 @dataclass

@@ -1,20 +1,21 @@
 """The store: a Zarr group with `beta(sample, cpg)` and the sample columns, which xarray opens."""
 
-import json
-from collections.abc import Iterator
+from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 import zarr
 from numcodecs import Blosc
 
-from cpgtrace.errors import InputError
+from cpgtrace.cohort.source import Rows
+from cpgtrace.errors import InputError, listing
+from cpgtrace.files import reading
 
 FORMAT_VERSION = 1
+COUNTS = ("methylated", "depth")
 MAX_SAMPLES = 200_000
 MAX_CPGS = 60_000_000
 BLOCK_BYTES = 64 * 2**20
@@ -24,7 +25,7 @@ _NARROWEST_TILE = 64
 
 @dataclass(frozen=True)
 class Betas:
-    """A handle on a sample x CpG array, stored or in memory. For a store it is small enough to send with each task."""
+    """A handle on some or all `rows` of a stored sample x CpG array, small enough to send with each task."""
 
     array: Any
     rows: np.ndarray | None = None
@@ -36,18 +37,13 @@ class Betas:
     def blocks(self) -> list[slice]:
         """Runs of CpGs that hold all samples and whole tiles, each the work of one task."""
         samples, cpgs = self.array.shape
-        tile = getattr(self.array, "chunks", (samples, 1))[1]
+        tile = self.array.chunks[1]
         width = max(BLOCK_BYTES // (4 * samples * tile), 1) * tile
         return [slice(start, min(start + width, cpgs)) for start in range(0, cpgs, width)]
 
     def read(self, cpgs: slice | np.ndarray) -> np.ndarray:
         """The given CpGs as a new CpG x sample array. Only the tiles that hold them are read."""
-        if isinstance(self.array, np.ndarray):
-            values = self.array[:, cpgs].T.copy()
-        elif isinstance(cpgs, slice):
-            values = self.array[:, cpgs].T
-        else:
-            values = self._pick(cpgs)
+        values = self.array[:, cpgs].T if isinstance(cpgs, slice) else self._pick(cpgs)
         return np.ascontiguousarray(values) if self.rows is None else values.take(self.rows, axis=1)
 
     def _pick(self, cpgs: np.ndarray) -> np.ndarray:
@@ -60,25 +56,33 @@ class Betas:
 
 @dataclass(frozen=True)
 class Cohort:
-    """Samples and their betas. `samples` is indexed by id and has an `age` in years."""
+    """Samples and their betas. `samples` is indexed by id and has an `age` in years.
+
+    `sample_missing` and `cpg_missing` are the shares of missing betas in the store. Sequencing has `counts`.
+    """
 
     betas: Betas
     samples: pd.DataFrame
     cpgs: pd.Index
+    sample_missing: np.ndarray
+    cpg_missing: np.ndarray
+    counts: dict[str, Betas] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     sources: list[dict[str, Any]] = field(default_factory=list)
 
-    def take(self, keep: np.ndarray, note: str | None = None) -> "Cohort":
-        """The samples where `keep` is true. Nothing is copied."""
+    def take(self, keep: np.ndarray, reason: str) -> "Cohort":
+        """The samples where `keep` is true, with a note on the others. Nothing is copied."""
         if keep.all():
             return self
         rows = np.flatnonzero(keep) if self.betas.rows is None else self.betas.rows[keep]
-        notes = self.notes + ([note] if note else [])
-        return replace(self, betas=replace(self.betas, rows=rows), samples=self.samples[keep], notes=notes)
-
-    def pieces(self) -> Iterator[tuple[pd.Index, np.ndarray]]:
-        """Block after block, with the names of its CpGs."""
-        return ((self.cpgs[block], self.betas.read(block)) for block in self.betas.blocks())
+        return replace(
+            self,
+            betas=replace(self.betas, rows=rows),
+            counts={name: replace(values, rows=rows) for name, values in self.counts.items()},
+            samples=self.samples[keep],
+            sample_missing=self.sample_missing[keep],
+            notes=[*self.notes, f"Left out {(~keep).sum():,} samples {reason}: {listing(self.samples.index[~keep])}."],
+        )
 
 
 def is_store(path: Path) -> bool:
@@ -86,24 +90,41 @@ def is_store(path: Path) -> bool:
     return attributes.is_file() and "cpgtrace_store" in attributes.read_text("utf-8")
 
 
-def beta_array(path: Path) -> zarr.Array:
-    return zarr.open_array(path.resolve() / "beta", mode="r")
+def stored_array(path: Path, name: str = "beta") -> Betas:
+    array = zarr.open_array(path.resolve() / name, mode="r", zarr_format=2)
+    # Zarr would read a lost chunk as missing values.
+    if (lost := array.nchunks - sum(file.name[0] != "." for file in (path / name).iterdir())) > 0:
+        raise InputError(f"{path} lacks {lost:,} of its {array.nchunks:,} chunks. Copy or ingest it again.")
+    return Betas(array)
 
 
 def open_store(path: Path) -> Cohort:
     if not is_store(path):
         raise InputError(f"{path} is a folder but not a cpgtrace store. Make one with `cpgtrace ingest`.")
-    version = json.loads((path / ".zattrs").read_text("utf-8"))["cpgtrace_store"]
-    if version > FORMAT_VERSION:
-        raise InputError(f"{path} has store format {version}, from a newer cpgtrace. Upgrade cpgtrace to open it.")
-    array = beta_array(path)
-    if (lost := array.nchunks - sum(file.name[0] != "." for file in (path / "beta").iterdir())) > 0:
-        raise InputError(f"{path} lacks {lost:,} of its {array.nchunks:,} chunks. Copy or ingest it again.")
-    with xr.open_zarr(path, chunks=None) as dataset:
-        columns = {name: dataset[name].to_numpy() for name in dataset.attrs["sample_columns"]}
-        samples = pd.DataFrame(columns, pd.Index(dataset["sample"].to_numpy(), dtype="str", name="sample_id"))
-        cpgs = pd.Index(dataset["cpg"].to_numpy(), dtype="str", name="cpg")
-        return Cohort(Betas(array), samples.mask(samples.eq("")), cpgs, dataset.notes, dataset.sources)
+    with reading(path / ".zattrs", "a store"):
+        group = zarr.open_group(path, mode="r", zarr_format=2)
+        about: dict[str, Any] = dict(group.attrs)
+        if about["cpgtrace_store"] > FORMAT_VERSION:
+            raise InputError(
+                f"{path} has store format {about['cpgtrace_store']}, from a newer cpgtrace. Upgrade cpgtrace."
+            )
+
+        def column(name: str) -> Any:
+            values = stored_array(path, name).array[:]
+            return values if values.dtype.kind in "biuf" else pd.array(values.tolist(), dtype="str")
+
+        ids = pd.Index(column("sample"), name="sample_id")
+        samples = pd.DataFrame({name: column(name) for name in about["sample_columns"]}, ids)
+        return Cohort(
+            stored_array(path),
+            samples.mask(samples.eq("")),
+            pd.Index(column("cpg"), name="cpg"),
+            column("sample_missing"),
+            column("cpg_missing"),
+            {name: stored_array(path, name) for name in COUNTS if name in group},
+            about["notes"],
+            about["sources"],
+        )
 
 
 class StoreWriter:
@@ -112,51 +133,67 @@ class StoreWriter:
     def __init__(self, path: Path, samples: int) -> None:
         if samples > MAX_SAMPLES:
             raise InputError(f"The data has {samples:,} samples; the limit is {MAX_SAMPLES:,}.")
-        self._path = path
+        self._path, self._samples = path, samples
+        self._group = zarr.open_group(path, mode="w-", zarr_format=2)
         self._tile = max(TILE_BYTES // (4 * samples), _NARROWEST_TILE)
-        self._pending = [np.empty((0, samples), np.float32)]
+        self._arrays: dict[str, zarr.Array] = {}
+        self._pending: dict[str, list[np.ndarray]] = defaultdict(list)
         self._written = 0
+        self._sample_gaps = np.zeros(samples, int)
+        self._cpg_gaps: list[np.ndarray] = []
         self.cpgs: list[str] = []
+
+    def _create(self, name: str) -> zarr.Array:
         # Column-major tiles keep each CpG's values together, which is how they are both parsed and read.
-        self._beta = zarr.open_group(path, mode="w-", zarr_format=2).create_array(
-            "beta",
-            shape=(samples, 0),
-            chunks=(samples, self._tile),
-            dtype="float32",
-            fill_value=np.nan,
+        return self._group.create_array(
+            name,
+            shape=(self._samples, 0),
+            chunks=(self._samples, self._tile),
+            dtype="float32" if name == "beta" else "uint32",
+            fill_value=np.nan if name == "beta" else None,
             order="F",
             compressors=Blosc("lz4", shuffle=Blosc.SHUFFLE),
             attributes={"_ARRAY_DIMENSIONS": ["sample", "cpg"]},
             config={"write_empty_chunks": True},
         )
 
-    def append(self, cpgs: list[str], values: np.ndarray) -> None:
-        """Add a CpG x sample piece."""
-        self.cpgs += cpgs
+    def append(self, rows: Rows) -> None:
+        self.cpgs += rows.cpgs
         if len(self.cpgs) > MAX_CPGS:
             raise InputError(f"The data has more than {MAX_CPGS:,} CpGs, which is the limit.")
-        self._pending.append(values)
+        gaps = np.isnan(rows.values)
+        gaps = gaps if gaps.any() else gaps[:, :1]
+        self._sample_gaps += gaps.sum(axis=0)
+        self._cpg_gaps.append(gaps.sum(axis=1))
+        for name, values in {"beta": rows.values, **rows.counts}.items():
+            self._pending[name].append(values)
         if len(self.cpgs) - self._written >= 4 * self._tile:
             self._flush(len(self.cpgs) // self._tile * self._tile)
 
     def _flush(self, end: int) -> None:
-        values = np.concatenate(self._pending, dtype=np.float32)
-        self._beta.resize((values.shape[1], end))
-        self._beta[:, self._written : end] = values[: end - self._written].T
-        self._pending, self._written = [values[end - self._written :]], end
+        for name, pieces in self._pending.items():
+            array = self._arrays[name] = self._arrays.get(name) or self._create(name)
+            values = np.concatenate(pieces, dtype=array.dtype, casting="unsafe")
+            array.resize((self._samples, end))
+            array[:, self._written : end] = values[: end - self._written].T
+            pieces[:] = [values[end - self._written :]]
+        self._written = end
 
     def close(self) -> None:
         """Write the last tile."""
         self._flush(len(self.cpgs))
 
     def finish(self, samples: pd.DataFrame, notes: list[str], sources: list[dict[str, Any]]) -> None:
-        self.close()
+        import xarray as xr
 
         def stored(cells: pd.Series) -> np.ndarray:
             return cells.to_numpy() if cells.dtype.kind in "biuf" else cells.astype("str").fillna("").to_numpy(object)
 
+        self.close()
         xr.Dataset(
-            {name: ("sample", stored(cells)) for name, cells in samples.items()},
+            {name: ("sample", stored(cells)) for name, cells in samples.items()}
+            | {"sample_missing": ("sample", self._sample_gaps / len(self.cpgs))}
+            | {"cpg_missing": ("cpg", (np.concatenate(self._cpg_gaps) / self._samples).astype(np.float32))},
             coords={"sample": samples.index.to_numpy(object), "cpg": np.array(self.cpgs, object)},
             attrs={
                 "cpgtrace_store": FORMAT_VERSION,
@@ -164,4 +201,4 @@ class StoreWriter:
                 "notes": notes,
                 "sources": sources,
             },
-        ).to_zarr(self._path, mode="a", zarr_format=2, consolidated=True)
+        ).to_zarr(self._path, mode="a", zarr_format=2, write_empty_chunks=True, consolidated=True)

@@ -1,8 +1,7 @@
 """Methylation values in delimited text, with CpGs in rows or in columns."""
 
-import tempfile
+import re
 from collections.abc import Collection, Iterator
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,13 +10,16 @@ import pyarrow.compute as pc
 
 from cpgtrace.cohort.columns import cpg_share, find_measurements, is_cpg, name_rows
 from cpgtrace.cohort.delimited import MISSING, Cells, Layout, is_number, line_blocks, split_lines
+from cpgtrace.cohort.scratch import transpose_on_disk
 from cpgtrace.cohort.source import Rows, Source, in_threads
 from cpgtrace.errors import InputError
 from cpgtrace.files import reading
+from cpgtrace.reference.intervals import chromosome
 
 _KIND = "a table of methylation values"
+_is_probe = re.compile(r"cg|ch\.").match
 _SCALE_ROWS = 4
-_TRANSPOSE_BYTES = 64 * 2**20
+_BY_POSITION = re.compile(r"#?(chr|chrom|chromosome|seqnames) (pos|position|start)( end)?\b", re.IGNORECASE)
 
 
 def open_table(layout: Layout, known_samples: Collection[str] = ()) -> Source:
@@ -47,11 +49,18 @@ def _text_columns(layout: Layout) -> set[int]:
     }
 
 
+def _site_names(cells: Cells, has_end: str | None) -> list[str]:
+    """`chr1:100`, 1-based. A start is 0-based as in BED where an end follows and differs from it."""
+    places = zip(cells.text(0), cells.text(1), cells.text(2 if has_end else 1), strict=True)
+    return [f"{chromosome(chrom)}:{int(start) + (start != end)}" for chrom, start, end in places]
+
+
 def _cpgs_in_rows(layout: Layout, id_column: int) -> Source:
+    by_position = None if id_column else _BY_POSITION.match(" ".join(layout.header[:3]))
     measurements = find_measurements(layout.header, id_column, _text_columns(layout), layout.path)
 
     def rows(wanted: frozenset[str] | None) -> Iterator[Rows]:
-        keep = pa.array(sorted(wanted)) if wanted and id_column == 0 else None
+        keep = pa.array(sorted(wanted)) if wanted and id_column == 0 and all(map(_is_probe, wanted)) else None
 
         def parse(block: bytes) -> Rows:
             lines = split_lines(block)
@@ -61,7 +70,7 @@ def _cpgs_in_rows(layout: Layout, id_column: int) -> Source:
                 needed = pc.or_(pc.is_null(probes), pc.is_in(probes, keep)).to_numpy(zero_copy_only=False)
                 lines = lines.filter(needed | (np.arange(len(lines)) < _SCALE_ROWS))
             cells = Cells(lines, layout)
-            cpgs = cells.text(id_column)
+            cpgs = _site_names(cells, by_position[3]) if by_position else cells.text(id_column)
             return Rows(cpgs, measurements.betas(lambda columns: cells.numbers(columns, cpgs.__getitem__)))
 
         with reading(layout.path, _KIND):
@@ -80,7 +89,6 @@ def _samples_in_rows(layout: Layout, cpg_columns: list[int]) -> Source:
 
     cells = pd.concat(in_threads(describe, line_blocks(layout)), ignore_index=True)
     sheet, notes = name_rows(cells.set_axis([layout.header[i] for i in described], axis=1), layout.path)
-    ids = list(sheet.index)
 
     def parse(block: bytes) -> np.ndarray:
         cells = Cells(split_lines(block), layout)
@@ -88,23 +96,7 @@ def _samples_in_rows(layout: Layout, cpg_columns: list[int]) -> Source:
 
     def rows(_: frozenset[str] | None) -> Iterator[Rows]:
         with reading(layout.path, _KIND):
-            yield from transpose_on_disk(
-                in_threads(parse, line_blocks(layout)), [layout.header[i] for i in cpg_columns], len(ids)
-            )
+            for run, values in transpose_on_disk(in_threads(parse, line_blocks(layout))):
+                yield Rows([layout.header[i] for i in cpg_columns[run]], values)
 
     return Source(str(layout.path), sheet, rows, notes)
-
-
-def transpose_on_disk(sample_rows: Iterator[np.ndarray], cpgs: list[str], samples: int) -> Iterator[Rows]:
-    """Turn pieces of samples x all CpGs into pieces of CpGs x all samples, through a private scratch file."""
-    with tempfile.TemporaryDirectory(prefix="cpgtrace-") as scratch, (Path(scratch) / "values").open("w+b") as file:
-        for piece in sample_rows:
-            file.write(np.ascontiguousarray(piece, np.float32).data)
-        width = max(_TRANSPOSE_BYTES // (4 * samples), 1)
-        for start in range(0, len(cpgs), width):
-            names = cpgs[start : start + width]
-            values = np.empty((samples, len(names)), np.float32)
-            for sample in range(samples):
-                file.seek(4 * (sample * len(cpgs) + start))
-                file.readinto(values[sample].data)
-            yield Rows(names, values.T)

@@ -68,13 +68,18 @@ class People:
             tables.append(pd.DataFrame(columns | {"years": years.ravel()}).query("years != 0"))
         return pd.concat(tables, ignore_index=True)
 
-    def group_table(self) -> pd.DataFrame:
-        """`column, group, samples, level, name, years, se`: the mean of each group of five or more."""
+    def group_table(self, most: int) -> pd.DataFrame:
+        """`column, group, samples, level, name, years, se`: means of the groups of five or more, for the `most` names
+        of each level that differ most between a column's groups."""
         sizes, tables = self._members @ np.isfinite(self.total), []
+        groups = pd.DataFrame(self._groups, columns=["column", "group"]).astype("str").assign(samples=sizes.astype(int))
         for kind, level in self.levels.items():
-            for (column, value), size, sums, squares in zip(self._groups, sizes, *self._moments[kind], strict=True):
-                if size >= MIN_GROUP:
-                    se = np.sqrt((squares - sums**2 / size).clip(0) / (size - 1) / size)
-                    group = {"column": column, "group": str(value), "samples": int(size), "level": kind}
-                    tables.append(pd.DataFrame(group | {"name": level.names, "years": sums / size, "se": se}))
+            for _, own in groups[sizes >= MIN_GROUP].groupby("column", sort=False):
+                size, (sums, squares) = sizes[own.index, None], self._moments[kind][:, own.index]
+                means, se = sums / size, np.sqrt((squares - sums**2 / size).clip(0) / (size - 1) / size)
+                kept = np.argsort(-np.ptp(means, axis=0), kind="stable")[:most]
+                rows = own.loc[own.index.repeat(len(kept))].assign(
+                    level=kind, name=np.tile(level.names[kept], len(own))
+                )
+                tables.append(rows.assign(years=means[:, kept].ravel(), se=se[:, kept].ravel()))
         return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()

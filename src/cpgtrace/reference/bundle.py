@@ -32,6 +32,12 @@ class Reference:
     islands: pd.DataFrame | None = None
     files: Mapping[str, str] = field(default_factory=dict)
 
+    @property
+    def traces(self) -> bool:
+        """Whether anything could link a CpG to a gene."""
+        named = self.manifest is not None and bool(self.manifest["genes"].notna().any())
+        return named or self.genes is not None or self.links is not None
+
 
 def common_build(declared: Mapping[str, str | None]) -> str | None:
     """The one build that all who declare one agree on."""

@@ -1,7 +1,6 @@
 """Genomic intervals. Past the readers they are 0-based, half-open, and on chromosomes named `chr20`."""
 
 import re
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -35,9 +34,13 @@ def named_build(name: str) -> str | None:
     return found[0] if len(found) == 1 else None
 
 
-def first_lines(path: Path, count: int = 200) -> list[str]:
+def first_lines(path: Path, count: int = 200, longest: int = 100_000) -> list[str]:
+    """Up to `count` lines. A line that passes `longest` characters is cut there and is the last."""
+    lines: list[str] = []
     with xopen(path, "rt", encoding="utf-8-sig", threads=0) as file:
-        return [line.rstrip("\r\n") for line in islice(file, count)]
+        while len(lines) < count and (not lines or lines[-1].endswith("\n")) and (line := file.readline(longest)):
+            lines.append(line)
+    return [line.rstrip("\n") for line in lines]
 
 
 def read_columns(path: Path, separator: str | None = None) -> pd.DataFrame:

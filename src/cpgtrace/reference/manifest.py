@@ -70,17 +70,17 @@ def locate(cpgs: pd.Index, manifest: pd.DataFrame | None = None) -> pd.DataFrame
     return sites.rename_axis("cpg")
 
 
-def translations(wanted: pd.Index, manifest: pd.DataFrame | None = None) -> pd.Series:
-    """Other names that data may have for the `wanted` CpGs, each mapped to the wanted name: the same position in
-    another spelling, and the probes that the manifest has there."""
-    sites = locate(wanted, manifest)
-    names = [
-        pd.Series(sites.index, chrom + mark + (sites["position"] + 1).astype("str") + end)
-        for chrom in (sites["chrom"], sites["chrom"].str.removeprefix("chr"))
-        for mark, end in ((":", ""), ("_", ""), ("_", "_" + (sites["position"] + 2).astype("str")))
-    ]
-    if manifest is not None:
-        same = sites.reset_index().merge(manifest.reset_index(), on=["chrom", "position"])
-        names.append(pd.Series(same["cpg_x"].to_numpy(), same["cpg_y"]))
-    known = pd.concat([pd.Series(wanted, wanted), *names])
-    return known[~known.index.duplicated()]
+def named_like(cpgs: pd.Index, like: pd.Index, manifest: pd.DataFrame | None = None) -> pd.Index:
+    """`cpgs`, where each that `like` knows by another name for the same position takes that name."""
+    unmatched, free = cpgs[like.get_indexer(cpgs) < 0], like[cpgs.unique().get_indexer(like) < 0]
+    if (
+        unmatched.empty
+        or free.empty
+        or (unmatched.str.match("cg|ch\\.|rs").all() and free.str.match("cg|ch\\.|rs").all())
+    ):
+        return cpgs
+    own, theirs = (locate(names.unique(), manifest).reset_index() for names in (unmatched, free))
+    same = own.merge(theirs, on=["chrom", "position"]).drop_duplicates("cpg_x").drop_duplicates("cpg_y")
+    return pd.Index(
+        cpgs.map(same.set_index("cpg_x")["cpg_y"]).to_series(cpgs).fillna(cpgs.to_series()), dtype="str", name="cpg"
+    )

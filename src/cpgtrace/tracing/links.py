@@ -12,7 +12,7 @@ NEAR_GENE = 5_000
 FARTHEST_TSS = 500_000
 # From the most direct to the least.
 EVIDENCE = ["promoter", "enhancer_link", "enhancer_nearest_tss", "gene_body", "near_gene", "manifest"]
-COLUMNS = ["cpg", "enhancer", "gene", "evidence", "source", "distance", "score"]
+COLUMNS = ["cpg", "enhancer", "gene", "evidence", "source", "distance", "tss", "score"]
 
 
 def _inside(sites: pd.DataFrame, intervals: pd.DataFrame) -> pd.DataFrame:
@@ -53,7 +53,7 @@ def _nearest_tss(enhancers: pd.DataFrame, genes: pd.DataFrame) -> pd.DataFrame:
 
 
 def link_sites(sites: pd.DataFrame, reference: Reference) -> pd.DataFrame:
-    """`COLUMNS`, in the order of `sites` and then of `EVIDENCE`. `distance` is from the CpG to the gene's TSS.
+    """`COLUMNS`, in the order of `sites` and then of `EVIDENCE`. `distance` is from the CpG to the gene's 1-based `tss`.
 
     An enhancer falls back on its nearest TSS only where no published link covers the CpG. A gene is linked by its body,
     its neighbourhood or the manifest only where nothing more direct links it. Symbols are brought up to date.
@@ -71,9 +71,7 @@ def link_sites(sites: pd.DataFrame, reference: Reference) -> pd.DataFrame:
     named = sites[["chrom", "position"]].assign(gene=sites["genes"].str.split(";")).explode("gene").reset_index()
     found.append(named.assign(evidence="manifest", source=source("manifest")))
 
-    links = pd.concat(
-        [part.reindex(columns=[*COLUMNS, "chrom", "position", "tss"]) for part in found], ignore_index=True
-    )
+    links = pd.concat([part.reindex(columns=[*COLUMNS, "chrom", "position"]) for part in found], ignore_index=True)
     links = links.dropna(subset="gene").astype({"gene": "str", "enhancer": "str", "tss": float, "score": float})
     current = reference.gene_sets.current if reference.gene_sets else lambda symbols: symbols
     links["gene"] = current(links["gene"])
@@ -83,6 +81,8 @@ def link_sites(sites: pd.DataFrame, reference: Reference) -> pd.DataFrame:
             pd.Series(starts.reindex(pd.MultiIndex.from_frame(links[["gene", "chrom"]])).to_numpy(), links.index)
         )
     links["distance"] = (links["position"] - links["tss"]).abs().astype("Int64")
+
+    links["tss"] = (links["tss"] + 1).astype("Int64")
 
     rank = pd.Index(EVIDENCE).get_indexer(links["evidence"])
     links = links.assign(site=sites.index.get_indexer(links["cpg"]), rank=rank).sort_values(

@@ -1,0 +1,285 @@
+"""The public functions. Each command is a thin call to one of them; heavy libraries load only when it runs.
+
+`data` is a store, a data file, a URL, a GEO accession, a list of sequencing files, a DataFrame or an xarray Dataset.
+`samples` is a sample sheet: a file or a DataFrame. `scheduler`, `workers` and `memory` say where to compute.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from cpgtrace.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from cpgtrace.cohort.counts import CallFilter
+    from cpgtrace.cohort.scale import Scale
+    from cpgtrace.pipeline.folder import Run
+    from cpgtrace.pipeline.loading import PathLike
+
+
+def _given(**settings: Any) -> dict[str, Any]:
+    return {name: value for name, value in settings.items() if value is not None}
+
+
+def _listed(names: Any) -> list[str]:
+    return [name.strip() for name in names.split(",")] if isinstance(names, str) else list(names)
+
+
+def _call_filter(min_depth: int | None, max_missing: float | None, genome: PathLike | None) -> CallFilter:
+    from cpgtrace.cohort.counts import CallFilter
+    from cpgtrace.reference.catalogue import fetch
+    from cpgtrace.reference.genome import open_genome
+
+    return CallFilter(
+        **_given(min_depth=min_depth, max_missing=max_missing, genome=genome and open_genome(fetch(os.fspath(genome))))
+    )
+
+
+def _manifest(name: PathLike | None) -> pd.DataFrame | None:
+    from cpgtrace.reference.catalogue import fetch
+    from cpgtrace.reference.manifest import read_manifest
+
+    return read_manifest(fetch(os.fspath(name))) if name else None
+
+
+def _check_not_input(out: PathLike | None, *inputs: Any) -> None:
+    names = [name for given in inputs for name in (given if isinstance(given, list | tuple) else [given])]
+    if out and Path(out).resolve() in [Path(name).resolve() for name in names if isinstance(name, str | os.PathLike)]:
+        raise InputError(f"{out} is an input, and would be overwritten. Choose another --out.")
+    if out and Path(out).is_dir():
+        raise InputError(f"{out} is a folder; name a file.")
+
+
+def demo(
+    out: PathLike = "cpgtrace-demo",
+    *,
+    scheduler: str | None = None,
+    workers: int | None = None,
+    memory: str | None = None,
+) -> Run:
+    """Simulate a study with a known truth and run the whole job on it."""
+    from cpgtrace.cluster import Compute
+    from cpgtrace.pipeline.demo import run_demo
+
+    return run_demo(Path(out), Compute(scheduler, workers, memory))
+
+
+def run(
+    job: PathLike,
+    out: PathLike | None = None,
+    *,
+    scheduler: str | None = None,
+    workers: int | None = None,
+    memory: str | None = None,
+) -> Run:
+    """Run a job file. `out` defaults to `results/` and the file's name."""
+    from cpgtrace.cluster import Compute
+    from cpgtrace.job import Job, read_job
+    from cpgtrace.pipeline.run import run_job
+
+    return run_job(
+        read_job(Path(job), Job), Path(out or Path("results", Path(job).stem)), Compute(scheduler, workers, memory)
+    )
+
+
+def ingest(
+    data: Any,
+    out: PathLike,
+    *,
+    samples: PathLike | pd.DataFrame | None = None,
+    age: str | None = None,
+    scale: Scale = "auto",
+    min_depth: int | None = None,
+    max_missing: float | None = None,
+    genome: PathLike | None = None,
+    manifest: PathLike | None = None,
+) -> Path:
+    """Write a store that `xarray.open_zarr` opens. Several tables or stores are pooled, with every CpG of any."""
+    from cpgtrace.pipeline.ingest import run_ingest
+
+    run_ingest(data, Path(out), samples, age, scale, _call_filter(min_depth, max_missing, genome), _manifest(manifest))
+    return Path(out)
+
+
+def train(
+    data: Any,
+    out: PathLike,
+    *,
+    samples: PathLike | pd.DataFrame | None = None,
+    folds: int | str | None = None,
+    repeats: int | None = None,
+    group: str | None = None,
+    models: str | Sequence[str] | None = None,
+    age: str | None = None,
+    adult_age: float | None = None,
+    scale: Scale = "auto",
+    seed: int = 0,
+    scheduler: str | None = None,
+    workers: int | None = None,
+    memory: str | None = None,
+) -> Run:
+    """Cross-validate models, save a clock and explain it. A job file offers more: selection, tracing, validation."""
+    from cpgtrace.cluster import Compute
+    from cpgtrace.job import Job, validated
+    from cpgtrace.pipeline.run import run_job
+
+    def is_name(value: Any) -> bool:
+        return isinstance(value, str | os.PathLike)
+
+    names = [data] if is_name(data) else data if isinstance(data, list | tuple) else None
+    cohort = _given(source=[os.fspath(name) for name in names or ["in memory"]], age=age, scale=scale)
+    cohort |= {"samples": os.fspath(samples)} if is_name(samples) else {}  # type: ignore[arg-type]
+    settings = _given(folds=folds, repeats=repeats, group=group, models=models and _listed(models), adult_age=adult_age)
+    content = {"name": f"Age clock from {Path(cohort['source'][0]).name if names else 'data in memory'}", "seed": seed}
+    job = validated(Job, content | {"cohorts": [cohort], "train": settings, "qc": {"pca": False}}, "Settings")
+    in_memory = _given(data=None if names else data, samples=None if is_name(samples) else samples)
+    return run_job(job, Path(out), Compute(scheduler, workers, memory), in_memory)
+
+
+def predict(
+    clock: PathLike,
+    data: Any,
+    out: PathLike | None = None,
+    *,
+    samples: PathLike | pd.DataFrame | None = None,
+    covariates: str | Sequence[str] = (),
+    contributions: PathLike | None = None,
+    means: Any = None,
+    manifest: PathLike | None = None,
+    genome: PathLike | None = None,
+    min_depth: int | None = None,
+    min_coverage: float | None = None,
+    adult_age: float | None = None,
+    age: str | None = None,
+    scale: Scale = "auto",
+) -> pd.DataFrame:
+    """Each sample's age by a trained clock's folder, a published clock's name or a coefficient file."""
+    from cpgtrace.clocks.published import load_clock
+    from cpgtrace.files import write_csv
+    from cpgtrace.pipeline.loading import open_input
+    from cpgtrace.pipeline.predict import run_predict, with_means_of
+
+    for target in (out, contributions):
+        _check_not_input(target, clock, data, samples, means, manifest)
+    loaded, sites, calls = (
+        load_clock(os.fspath(clock), adult_age),
+        _manifest(manifest),
+        _call_filter(min_depth, None, genome),
+    )
+    if means is not None:
+        with open_input(means, scale=scale, calls=calls) as opened:
+            loaded = with_means_of(loaded, opened, sites)
+    with open_input(data, samples, age, scale, calls) as opened:
+        ages = run_predict(
+            loaded, opened, sites, _listed(covariates), min_coverage, Path(contributions) if contributions else None
+        )
+    if out:
+        write_csv(ages, Path(out))
+    return ages
+
+
+def list_clocks() -> pd.DataFrame:
+    """The published clocks that `predict`, `trace` and jobs know by name."""
+    import pandas as pd
+
+    from cpgtrace.clocks.published import PUBLISHED
+
+    table = pd.DataFrame({"name": name} | vars(about) for name, about in PUBLISHED.items())
+    return table[["name", "source", "tissue", "platform", "licence"]]
+
+
+def export(clock: PathLike, out: PathLike, *, adult_age: float | None = None) -> Path:
+    """Write a linear clock as an RnBeads predictor."""
+    from cpgtrace.clocks.coefficients import write_rnbeads
+    from cpgtrace.clocks.published import load_clock
+
+    _check_not_input(out, clock)
+    write_rnbeads(load_clock(os.fspath(clock), adult_age), Path(out))
+    return Path(out)
+
+
+def trace(
+    what: PathLike | Sequence[str],
+    out: PathLike,
+    *,
+    reference: PathLike | None = None,
+    background: PathLike | Sequence[str] | None = None,
+    data: Any = None,
+    samples: PathLike | pd.DataFrame | None = None,
+    adult_age: float | None = None,
+    scheduler: str | None = None,
+    workers: int | None = None,
+    memory: str | None = None,
+) -> Run:
+    """Trace CpGs or a clock with the [reference] of a job file, or else with downloaded hg19 data for blood.
+
+    With `data`, the clock is also explained in years on those samples.
+    """
+    from cpgtrace.cluster import Compute
+    from cpgtrace.cohort.probes import probe_names
+    from cpgtrace.job import BLOOD_HG19, Annotation, read_job
+    from cpgtrace.pipeline.trace import read_cpg_list, run_trace
+
+    settings = read_job(Path(reference), Annotation) if reference else BLOOD_HG19
+    subject = os.fspath(what) if isinstance(what, str | os.PathLike) else probe_names(list(what)).unique()
+    if not len(subject):
+        raise InputError("There are no CpGs to trace.")
+    universe = None
+    if background is not None:
+        universe = (
+            read_cpg_list(Path(background))
+            if isinstance(background, str | os.PathLike)
+            else probe_names(list(background))
+        )
+    return run_trace(
+        subject, settings, Path(out), Compute(scheduler, workers, memory), universe, data, samples, adult_age
+    )
+
+
+def scan(
+    fasta: PathLike,
+    out: PathLike | None = None,
+    *,
+    motif: PathLike | Sequence[PathLike] | None = None,
+    min_score: float | None = None,
+    p_value: float | None = None,
+    scheduler: str | None = None,
+    workers: int | None = None,
+    memory: str | None = None,
+) -> pd.DataFrame:
+    """Motif hits on both strands, as a table and, with `out`, as BED6. The default is FOXO3 at 8 bits."""
+    from cpgtrace.cluster import Compute, require_visible
+    from cpgtrace.motifs.matrices import FOXO3, load_motifs
+    from cpgtrace.motifs.scan import scan_genome, write_bed
+    from cpgtrace.reference.catalogue import fetch
+    from cpgtrace.reference.genome import open_genome
+
+    names = [motif] if isinstance(motif, str | os.PathLike) else list(motif or [FOXO3])
+    _check_not_input(out, fasta, names)
+    motifs = load_motifs([os.fspath(name) for name in names], min_score, p_value)
+    with Compute(scheduler, workers, memory).connect() as client:
+        genome = open_genome(fetch(os.fspath(fasta)))
+        for path in (genome.fasta, genome.index):
+            require_visible(client, path)
+        hits = scan_genome(client, genome, motifs)
+    if out:
+        write_bed(hits, Path(out))
+    return hits
+
+
+def simulate(samples: int, cpgs: int, out: PathLike, *, seed: int = 0, missing: float = 0.0) -> Path:
+    """Write a simulated cohort: as a GEO series matrix if `out` ends in .txt or .txt.gz, and otherwise as a store."""
+    from cpgtrace.cohort.ingest import write_store
+    from cpgtrace.simulation.cohort import SimulatedCohort
+
+    cohort, path = SimulatedCohort(samples, cpgs, seed, missing), Path(out)
+    if path.name.endswith((".txt", ".txt.gz")):
+        cohort.write_series_matrix(path)
+    else:
+        write_store(cohort.source(), path, "beta", [{"role": "simulation", "seed": seed, "missing": missing}])
+    return path

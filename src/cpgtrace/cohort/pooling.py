@@ -1,0 +1,104 @@
+"""Several cohorts as one."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import reduce
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from cpgtrace.cohort import store
+from cpgtrace.cohort.duplicates import duplicate_labels
+from cpgtrace.cohort.ingest import write_store
+from cpgtrace.cohort.scratch import reorder_on_disk
+from cpgtrace.cohort.source import Rows, Source
+from cpgtrace.cohort.store import Cohort
+from cpgtrace.errors import InputError, listing
+from cpgtrace.progress import step
+from cpgtrace.reference.manifest import named_like
+
+
+def pool_samples(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+    """One table with a `cohort` column. A cohort that names no studies is one `study`. An id that an earlier cohort
+    has too becomes `ID@COHORT`."""
+    parts: list[pd.DataFrame] = []
+    seen: set[str] = set()
+    spelling = {"study": "study", "cohort": "cohort"}
+    for name, samples in tables.items():
+        samples = samples.rename(columns=lambda column: spelling.setdefault(column.lower(), column))
+        ids = [f"{sample}@{name}" if sample in seen else sample for sample in samples.index]
+        seen.update(samples.index)
+        study = samples["study"].astype("str").fillna(name) if "study" in samples else name
+        parts.append(
+            samples.rename(columns={"cohort": "cohort as given"}).set_axis(ids).assign(cohort=name, study=study)
+        )
+    pooled = pd.concat(parts).rename_axis("sample_id")
+    return pooled.astype({name: "str" for name, dtype in pooled.dtypes.items() if dtype == "object"})
+
+
+def shared_cpgs(cohorts: Mapping[str, Cohort]) -> pd.Index:
+    cpgs = reduce(lambda a, b: a.intersection(b, sort=False), (cohort.cpgs for cohort in cohorts.values()))
+    if cpgs.empty:
+        raise InputError(
+            f"The cohorts share no CpG; they name them like {listing(cohort.cpgs[0] for cohort in cohorts.values())}. "
+            "Arrays and sequencing are aligned by position, which needs a manifest."
+        )
+    return cpgs
+
+
+def pool(cohorts: Mapping[str, Cohort], cpgs: pd.Index) -> Source:
+    """All samples at `cpgs`, missing where a cohort lacks one. Each store is read once, whatever its order of CpGs."""
+    samples = pool_samples({name: cohort.samples for name, cohort in cohorts.items()})
+    height = max(store.BLOCK_BYTES // (4 * len(samples)), 1)
+    layers = list(store.COUNTS) if all(cohort.counts for cohort in cohorts.values()) else []
+
+    def aligned(layer: str) -> Iterator[np.ndarray]:
+        streams = []
+        for cohort in cohorts.values():
+            values = cohort.counts.get(layer, cohort.betas)
+            streams.append(
+                reorder_on_disk(map(values.read, values.blocks()), cpgs.get_indexer(cohort.cpgs), len(cpgs), height)
+            )
+        return map(np.hstack, zip(*streams, strict=True))
+
+    def rows(_: frozenset[str] | None) -> Iterator[Rows]:
+        with step("Pooling cohorts", len(cpgs)) as advance:
+            for start, betas, *counts in zip(
+                range(0, len(cpgs), height), *map(aligned, ["beta", *layers]), strict=True
+            ):
+                advance(len(betas))
+                yield Rows(
+                    cpgs[start : start + height].tolist(),
+                    betas,
+                    dict(zip(layers, map(np.nan_to_num, counts), strict=True)),
+                )
+
+    notes = [f"{name}: {note}" for name, cohort in cohorts.items() for note in cohort.notes]
+    for name, cohort in cohorts.items():
+        if dropped := (cpgs.get_indexer(cohort.cpgs) < 0).sum():
+            notes.append(
+                f"{name}: {dropped:,} of its {len(cohort.cpgs):,} CpGs are not in every cohort, and were left out."
+            )
+    return Source("The pooled cohorts", samples, rows, notes)
+
+
+def aligned(cohorts: Mapping[str, Cohort], manifest: pd.DataFrame | None) -> dict[str, Cohort]:
+    """With one name for each position, taken from the first cohort that has it."""
+    result, known = {}, pd.Index([], dtype="str")
+    for name, cohort in cohorts.items():
+        result[name] = replace(cohort, cpgs=named_like(cohort.cpgs, known, manifest))
+        known = known.append(result[name].cpgs).unique()
+    return result
+
+
+def write_pooled(
+    cohorts: Mapping[str, Cohort], cpgs: pd.Index, duplicates: pd.DataFrame, out: Path, notes: Sequence[str] = ()
+) -> Cohort:
+    source = pool(cohorts, cpgs)
+    source.notes.extend(notes)
+    labels = duplicate_labels(cohorts, duplicates)
+    if shared := pd.notna(labels).sum():
+        source.samples["duplicate_of"] = pd.array(labels, dtype="str")
+        source.notes.append(f"{shared:,} samples are in more than one cohort. Copies stay on one side of every split.")
+    return write_store(source, out, "beta", [entry for cohort in cohorts.values() for entry in cohort.sources])

@@ -1,0 +1,210 @@
+"""The job file."""
+
+import difflib
+import glob
+import re
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    Field,
+    PositiveInt,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
+
+from cpgtrace.clocks.published import PUBLISHED
+from cpgtrace.clocks.recipe import Recipe, Settings
+from cpgtrace.cohort.counts import MAX_SITE_MISSING, MIN_DEPTH
+from cpgtrace.cohort.scale import Scale
+from cpgtrace.errors import InputError
+from cpgtrace.files import reading
+from cpgtrace.motifs.matrices import FOXO3, is_motif_file
+from cpgtrace.reference.catalogue import is_remote
+
+M = TypeVar("M", bound=BaseModel)
+
+
+def _beside_job(name: str, info: ValidationInfo) -> str:
+    folder = (info.context or {}).get("folder")
+    return name if folder is None or is_remote(name) else str(folder / Path(name).expanduser())
+
+
+def _motif_beside_job(name: str, info: ValidationInfo) -> str:
+    return _beside_job(name, info) if is_motif_file(name) else name
+
+
+def _expanded(names: list[str]) -> list[str]:
+    return [found for name in names for found in ([] if Path(name).exists() else sorted(glob.glob(name))) or [name]]  # noqa: PTH207
+
+
+Location = Annotated[str, Field(min_length=1), AfterValidator(_beside_job)]
+Value = str | int | float
+_OneOrMore = BeforeValidator(
+    lambda value: value if isinstance(value, list) else [value], json_schema_input_type=Value | list[Value]
+)
+
+
+class CohortEntry(Settings):
+    name: Annotated[str, Field(pattern=r"^\w[\w .+()-]{0,80}$")] = "cohort"
+    source: Annotated[list[Location], Field(min_length=1), _OneOrMore, AfterValidator(_expanded)]
+    """A store, a data file, a URL or a GEO accession; or files of sequencing calls, as a list or a pattern with `*`."""
+    samples: Location | None = None
+    """A sample sheet, or a series matrix or GEO accession whose header serves as one."""
+    role: Literal["train", "validate"] = "train"
+    where: dict[str, Annotated[list[Value], _OneOrMore]] = {}
+    """Keep only the samples that have, in each of these columns, one of the values given."""
+    min_age: float | None = None
+    max_age: float | None = None
+    age: str | None = None
+    """The column of ages, where more than one could be."""
+    scale: Scale = "auto"
+    min_depth: PositiveInt = MIN_DEPTH
+    """Sequencing: the reads that a beta needs."""
+    max_missing: Annotated[float, Field(ge=0, le=1)] = MAX_SITE_MISSING
+    """Sequencing: the largest share of samples that may lack a site."""
+
+
+class Quality(Settings):
+    pca: bool = True
+    """Draw the principal components, and look for outliers within each study."""
+    remove_outliers: bool = False
+    """Otherwise they are only reported."""
+    radius: Annotated[float, Field(ge=3)] = 5
+    """In standard deviations of the first two components."""
+    min_measured: Annotated[float, Field(ge=0, le=1)] = 0.5
+    """Leave out a sample that has fewer values than this share of its cohort's median."""
+
+
+class ReferenceFiles(Settings):
+    """Each is a path, a URL or `catalogue:NAME`."""
+
+    build: str | None = None
+    manifest: Location | None = None
+    genes: Location | None = None
+    enhancers: Location | None = None
+    links: Location | None = None
+    cell_type: str | None = None
+    """Which cell type of an ABC table."""
+    ontology: Location | None = None
+    annotations: Location | None = None
+    """GAF, or GMT, which needs no ontology."""
+    genome: Location | None = None
+    islands: Location | None = None
+
+    @property
+    def locations(self) -> dict[str, str]:
+        return self.model_dump(exclude={"build", "cell_type"}, exclude_none=True)
+
+    @model_validator(mode="after")
+    def _usable(self) -> Self:
+        if self.ontology and not self.annotations:
+            raise ValueError("`ontology` needs `annotations`")
+        if self.enhancers and not self.genes:
+            raise ValueError("`enhancers` need `genes`, to find their nearest TSS")
+        return self
+
+
+class Tracing(Settings):
+    top: PositiveInt = 100
+    """How many of a trained clock's most important CpGs are tested for enrichment and for motifs nearby."""
+
+
+class MotifEntry(Settings):
+    matrix: Annotated[list[Annotated[str, AfterValidator(_motif_beside_job)]], Field(min_length=1), _OneOrMore] = [
+        FOXO3
+    ]
+    """JASPAR ids or names, or files in JASPAR or MEME format."""
+    min_score: float | None = None
+    """In bits; 8 unless `p_value` is given."""
+    p_value: Annotated[float, Field(gt=0, lt=1)] | None = None
+
+
+class Report(Settings):
+    per_sample: bool = True
+    """False leaves every sample's id, age and values out of report.html."""
+
+
+class Annotation(Settings):
+    """The parts of a job that `cpgtrace trace` uses."""
+
+    reference: ReferenceFiles = ReferenceFiles()
+    trace: Tracing = Tracing()
+    motif: MotifEntry = MotifEntry()
+    report: Report = Report()
+
+
+BLOOD_HG19 = Annotation(
+    reference=ReferenceFiles(
+        build="hg19",
+        manifest="catalogue:hg19-450k",
+        genes="catalogue:hg19-genes",
+        enhancers="catalogue:hg19-blood-states",
+        links="catalogue:hg19-blood-jeme",
+        ontology="catalogue:go",
+        annotations="catalogue:go-human",
+        genome="catalogue:hg19-genome",
+        islands="catalogue:hg19-islands",
+    )
+)
+
+
+class Job(Recipe, Annotation):
+    """A cpgtrace job. Paths are relative to the job file."""
+
+    name: str = "Age clock"
+    cohorts: Annotated[list[CohortEntry], Field(min_length=1)]
+    qc: Quality = Quality()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _clocks_beside_job(cls, content: Any, info: ValidationInfo) -> Any:
+        train = content.get("train") if isinstance(content, dict) else None
+        if isinstance(train, dict) and isinstance(names := train.get("published"), list):
+            names = [
+                name if not isinstance(name, str) or name.lower() in PUBLISHED else _beside_job(name, info)
+                for name in names
+            ]
+            return content | {"train": train | {"published": names}}
+        return content
+
+    @model_validator(mode="after")
+    def _has_cohorts(self) -> Self:
+        if len({cohort.name.lower() for cohort in self.cohorts}) < len(self.cohorts):
+            raise ValueError("cohorts: each needs a `name` of its own")
+        if all(cohort.role != "train" for cohort in self.cohorts):
+            raise ValueError("cohorts: at least one must have the role `train`")
+        return self
+
+
+def validated(model: type[M], content: dict[str, Any], where: str, folder: Path | None = None) -> M:
+    try:
+        return model.model_validate(content, context={"folder": folder})
+    except ValidationError as failure:
+        error = min(failure.errors(), key=lambda found: found["type"] != "extra_forbidden")
+    # pydantic also lists the types of a union that it tried.
+    parts = [
+        f"[{part + 1}]" if isinstance(part, int) else part
+        for part in error["loc"]
+        if not re.search(r"\[|^(str|int|float)$|constrained", str(part))
+    ]
+    setting, message = ".".join(parts).replace(".[", "["), error["msg"].removeprefix("Value error, ")
+    if error["type"] == "extra_forbidden":
+        schema = Job.model_json_schema()
+        known = {name for section in [schema, *schema["$defs"].values()] for name in section.get("properties", {})}
+        close = difflib.get_close_matches(parts[-1], known - {parts[-1]}, 1)
+        message = "there is no such setting here" + (f"; did you mean `{close[0]}`?" if close else ".")
+    raise InputError(f"{where}: {setting + ': ' if setting else ''}{message}")
+
+
+def read_job(path: Path, model: type[M]) -> M:
+    """Read a job file as a whole `Job`, or only as its `Annotation`."""
+    with reading(path, "a job file in TOML"):
+        content = tomllib.loads(path.read_text("utf-8-sig"))
+    unused = set(Job.model_fields) - set(model.model_fields)
+    return validated(model, {key: value for key, value in content.items() if key not in unused}, str(path), path.parent)

@@ -1,0 +1,93 @@
+"""Writing one store from one input or several."""
+
+import tempfile
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from cpgtrace.cohort.counts import CallFilter
+from cpgtrace.cohort.duplicates import find_duplicates
+from cpgtrace.cohort.ingest import check_store_target, write_store
+from cpgtrace.cohort.inputs import describe, holds_calls
+from cpgtrace.cohort.pooling import aligned, write_pooled
+from cpgtrace.cohort.scale import Scale
+from cpgtrace.cohort.sequencing import sample_name
+from cpgtrace.cohort.source import Rows, Source
+from cpgtrace.cohort.store import Cohort
+from cpgtrace.pipeline.loading import local_files, open_input
+from cpgtrace.progress import say
+
+
+def _as_source(cohort: Cohort, name: str) -> Source:
+    def piece(block: slice) -> Rows:
+        return Rows(
+            cohort.cpgs[block].tolist(),
+            cohort.betas.read(block),
+            {key: own.read(block) for key, own in cohort.counts.items()},
+        )
+
+    return Source(name, cohort.samples, lambda _: map(piece, cohort.betas.blocks()), cohort.notes)
+
+
+def run_ingest(
+    data: Any, out: Path, samples: Any, age: str | None, scale: Scale, calls: CallFilter, manifest: pd.DataFrame | None
+) -> Cohort:
+    check_store_target(out)
+    data = local_files(data)
+    if not isinstance(data, list) or len(data) == 1 or all(map(holds_calls, data)):
+        with open_input(data, samples, age, scale, calls) as opened:
+            if opened.source is None:
+                assert opened.stored is not None
+                cohort = write_store(_as_source(opened.stored, opened.name), out, "beta", opened.stored.sources)
+            else:
+                cohort = write_store(opened.source, out, scale, opened.sources())
+    else:
+        cohort = _pool_files(data, out, samples, age, scale, calls, manifest)
+    for note in cohort.notes:
+        say(note)
+    say(f"{len(cohort.samples):,} samples ({cohort.samples['age'].count():,} with an age) x {len(cohort.cpgs):,} CpGs")
+    return cohort
+
+
+def _pool_files(
+    paths: list[Path],
+    out: Path,
+    samples: Any,
+    age: str | None,
+    scale: Scale,
+    calls: CallFilter,
+    manifest: pd.DataFrame | None,
+) -> Cohort:
+    names = [sample_name(path.name).removesuffix(".zarr").removesuffix("_series_matrix") for path in paths]
+    names = [f"{name}-{i}" if names.count(name) > 1 else name for i, name in enumerate(names, 1)]
+    out.resolve().parent.mkdir(parents=True, exist_ok=True)
+    with ExitStack() as stack:
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix=".partial-", dir=out.resolve().parent)))
+        inputs = [
+            stack.enter_context(open_input(path, None, None if samples is not None else age, scale, calls))
+            for path in paths
+        ]
+        # One sheet serves all the files, so it is joined to all their samples at once.
+        everyone = pd.concat([own.samples for own in inputs])
+        notes = (
+            describe(everyone[~everyone.index.duplicated()], sheet, age)[1]
+            if (sheet := _sheet(samples)) is not None
+            else []
+        )
+        cohorts = {}
+        for i, (name, own) in enumerate(zip(names, inputs, strict=True)):
+            cohort = own.cohort(scratch / f"{i}.zarr")
+            cohorts[name] = (
+                cohort if sheet is None else replace(cohort, samples=describe(cohort.samples, sheet, age)[0])
+            )
+        cohorts = aligned(cohorts, manifest)
+        cpgs = reduce(lambda a, b: a.union(b, sort=False), (cohort.cpgs for cohort in cohorts.values()))
+        return write_pooled(cohorts, cpgs, find_duplicates(cohorts), out, notes)
+
+
+def _sheet(samples: Any) -> Any:
+    return samples if samples is None or isinstance(samples, pd.DataFrame) else local_files(samples)[0]

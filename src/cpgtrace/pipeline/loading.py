@@ -1,0 +1,125 @@
+"""From what a user names to a cohort: fetching, opening, and ingesting unless an earlier store still fits."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from cpgtrace.cohort.counts import CallFilter
+from cpgtrace.cohort.inputs import describe, open_source
+from cpgtrace.cohort.scale import Scale
+from cpgtrace.cohort.source import Source
+from cpgtrace.cohort.subset import arrange, read_subset
+from cpgtrace.errors import InputError
+from cpgtrace.files import checksum
+from cpgtrace.reference.catalogue import fetch
+from cpgtrace.reference.manifest import named_like
+
+if TYPE_CHECKING:
+    from cpgtrace.cohort.store import Cohort
+
+PathLike = str | os.PathLike[str]
+
+
+def fingerprint(path: Path, role: str) -> dict[str, Any]:
+    return {"role": role, "name": path.name, "bytes": path.stat().st_size, "sha256": checksum(path)}
+
+
+def local_files(data: Any) -> list[Path] | Any:
+    """Paths for one or more names, downloading where need be. Anything else is data in memory, and stays as it is."""
+    if isinstance(data, str | os.PathLike):
+        return [fetch(os.fspath(data))]
+    if isinstance(data, Sequence) and not data:
+        raise InputError("No input was given.")
+    return [fetch(os.fspath(name)) for name in data] if isinstance(data, Sequence) else data
+
+
+@dataclass(frozen=True)
+class Input:
+    """An opened input: a `source` that has yet to be read, or a `stored` cohort."""
+
+    name: str
+    source: Source | None
+    stored: "Cohort | None"
+    files: dict[Path, str]
+    scale: Scale
+    settings: dict[str, Any] | None
+
+    @property
+    def samples(self) -> pd.DataFrame:
+        return (self.stored or self.source).samples  # type: ignore[union-attr]
+
+    @property
+    def notes(self) -> list[str]:
+        return (self.stored or self.source).notes  # type: ignore[union-attr]
+
+    def sources(self) -> list[dict[str, Any]]:
+        return [fingerprint(path, role) for path, role in self.files.items()] + [
+            {"role": "settings"} | (self.settings or {})
+        ]
+
+    def cohort(self, path: Path) -> "Cohort":
+        """The stored cohort; or else the store at `path`, written now unless it was made from the very same input."""
+        from cpgtrace.cohort.ingest import write_store
+        from cpgtrace.cohort.store import is_store, open_store
+
+        if self.source is None:
+            return self.stored  # type: ignore[return-value]
+        sources = self.sources()
+        if self.settings and is_store(path):
+            try:
+                if (earlier := open_store(path)).sources == sources:
+                    return earlier
+            except InputError:
+                pass
+        return write_store(self.source, path, self.scale, sources)
+
+    def read(self, cpgs: pd.Index, manifest: pd.DataFrame | None = None) -> np.ndarray:
+        """sample x `cpgs` betas, reading no more than it must."""
+        if self.source is not None:
+            return read_subset(self.source, cpgs, lambda names: named_like(names, cpgs, manifest), self.scale)
+        return read_stored(self.stored, cpgs, manifest)  # type: ignore[arg-type]
+
+
+def read_stored(cohort: "Cohort", cpgs: pd.Index, manifest: pd.DataFrame | None = None) -> np.ndarray:
+    names = named_like(cohort.cpgs, cpgs, manifest)
+    found = np.flatnonzero(names.isin(cpgs))
+    return arrange(cohort.betas.read(found), names[found], cpgs)
+
+
+@contextmanager
+def open_input(
+    data: Any,
+    samples: PathLike | pd.DataFrame | None = None,
+    age: str | None = None,
+    scale: Scale = "auto",
+    calls: CallFilter | None = None,
+) -> Iterator[Input]:
+    data, calls = local_files(data), calls or CallFilter()
+    sheet = samples if samples is None or isinstance(samples, pd.DataFrame) else fetch(os.fspath(samples))
+    if isinstance(data, list) and len(data) == 1 and data[0].is_dir():
+        from cpgtrace.cohort.store import open_store
+
+        stored = open_store(data[0])
+        if sheet is not None or age:
+            described, notes = describe(stored.samples, sheet, age)
+            stored = replace(stored, samples=described, notes=stored.notes + notes)
+        if isinstance(sheet, Path):
+            stored = replace(stored, sources=[*stored.sources, fingerprint(sheet, "samples")])
+        yield Input(str(data[0]), None, stored, {}, scale, None)
+        return
+    files = dict.fromkeys(data if isinstance(data, list) else [], "data") | (
+        {sheet: "samples"} if isinstance(sheet, Path) else {}
+    )
+    settings = {"cpgtrace": version("cpgtrace"), "age": age, "scale": scale, "min_depth": calls.min_depth}
+    settings |= {"max_missing": calls.max_missing, "genome": calls.genome and calls.genome.index.parent.name}
+    # Data in memory has no checksum, so a store of it is never taken for the same input again.
+    on_disk = isinstance(data, list) and not isinstance(sheet, pd.DataFrame)
+    with open_source(data, sheet, age, calls) as source:
+        yield Input(source.name, source, None, files, scale, settings if on_disk else None)

@@ -1,0 +1,60 @@
+"""The quality-control stage."""
+
+import numpy as np
+import pandas as pd
+from distributed import Client
+
+from cpgtrace.clocks.folds import check_ages
+from cpgtrace.cohort.store import Cohort
+from cpgtrace.job import Job
+from cpgtrace.pipeline.cohorts import Cohorts
+from cpgtrace.pipeline.folder import Draft
+from cpgtrace.quality.outliers import Components
+from cpgtrace.quality.platforms import platform_overlap
+from cpgtrace.quality.sex import FEWEST_PROBES, predict_sex
+from cpgtrace.reference.manifest import locate
+from cpgtrace.report.page import Section
+from cpgtrace.report.quality import quality_section
+from cpgtrace.sites.blocks import Blocks
+
+
+def control_quality(
+    client: Client, job: Job, cohorts: Cohorts, manifest: pd.DataFrame | None, draft: Draft
+) -> tuple[Cohort, Section]:
+    """The samples to train on. Nothing here looks at ages."""
+    cohort, qc = cohorts.training, job.qc
+    samples = cohort.samples
+    origin = samples.get("cohort", pd.Series(job.cohorts[0].name, samples.index))
+    study = next((cells for name, cells in samples.items() if name.lower() == "study"), origin).astype("str").fillna("")
+    table = pd.DataFrame({"age": samples["age"], "missing": cohort.sample_missing, "study": study})
+    measured = 1 - table["missing"]
+    enough = (
+        (measured > 0) & (measured >= qc.min_measured * measured.groupby(origin, dropna=False).transform("median"))
+    ).to_numpy()
+    cohort, study = cohort.take(enough, "with too few values"), study[enough]
+
+    blocks = Blocks(client, cohort.betas)
+    sites = locate(cohort.cpgs, manifest)
+    on_x = cohort.cpgs.get_indexer(sites.index[sites["chrom"] == "chrX"])
+    if len(on_x) >= FEWEST_PROBES:
+        table = table.join(samples.filter(["sex"])).join(predict_sex(blocks, np.sort(on_x), study))
+    if qc.pca or qc.remove_outliers:
+        components = Components(blocks, job.seed)
+        outliers = components.outliers(study, qc.radius)
+        scores = pd.DataFrame(components.scores(np.arange(len(study))), study.index, ["pc1", "pc2"])
+        table = table.join(scores).assign(outlier=np.where(table.index.isin(study.index[outliers]), "yes", "no"))
+        if qc.remove_outliers:
+            cohort = cohort.take(~outliers, "as outliers in their study")
+    table["used"] = np.where(table.index.isin(cohort.samples.index), "yes", "no")
+    check_ages(cohort.samples["age"], "After quality control, the training data")
+    draft.write("samples", table.reset_index())
+
+    overlap = None
+    if len(cohorts.each) > 1:
+        cpgs = {name: own.cpgs for name, own in cohorts.each.items()}
+        overlap = platform_overlap(cpgs, {name: locate(own, manifest) for name, own in cpgs.items()})
+        draft.write("platforms", overlap)
+        draft.write("duplicates", cohorts.duplicates)
+    notes = cohort.notes + [f"{name}: {note}" for name, own in cohorts.validation.items() for note in own.notes]
+    draft.record["notes"] = notes
+    return cohort, quality_section(table, cohort.cpg_missing, overlap, cohorts.duplicates, notes, job.report.per_sample)

@@ -1,0 +1,141 @@
+"""Tracing a list of CpGs, a trained clock or a published one."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from xopen import xopen
+
+from cpgtrace.clocks.clock import Clock
+from cpgtrace.clocks.prediction import predict_ages, with_default_means
+from cpgtrace.clocks.published import background_of, load_clock
+from cpgtrace.cluster import Compute, require_visible
+from cpgtrace.cohort.columns import is_cpg
+from cpgtrace.cohort.ingest import write_store
+from cpgtrace.cohort.probes import probe_names
+from cpgtrace.cohort.source import Rows, Source
+from cpgtrace.cohort.store import Cohort
+from cpgtrace.errors import InputError, listing
+from cpgtrace.files import reading
+from cpgtrace.job import Annotation
+from cpgtrace.pipeline.biology import Biology, check_locations, explain, load_reference
+from cpgtrace.pipeline.folder import Draft, Run, check_folder, drafting
+from cpgtrace.pipeline.loading import open_input
+from cpgtrace.pipeline.run import public_settings
+from cpgtrace.progress import say
+from cpgtrace.reference import catalogue
+from cpgtrace.report.methods import trace_methods_section
+from cpgtrace.report.page import write_report
+
+
+def _cells(path: Path) -> list[list[str]]:
+    with reading(path, "a list of CpGs"), xopen(path, "rt", encoding="utf-8-sig", threads=0) as file:
+        return [cells for line in file if not line.startswith("#") and (cells := re.findall(r"[^\s,;\"']+", line))]
+
+
+def read_cpg_list(path: Path) -> pd.Index:
+    """The CpG ids of a text file: the first on each line, or all of a line that holds nothing else."""
+    names = [
+        name
+        for cells in _cells(path)
+        for name in (cells if all(map(is_cpg, cells)) else list(filter(is_cpg, cells))[:1])
+    ]
+    if not names:
+        raise InputError(f"{path} names no CpG, like cg00000029 or chr1:10469.")
+    return probe_names(names).unique()
+
+
+def _is_coefficient_file(path: Path) -> bool:
+    """A table of other results, such as p-values, is only a list; a clock says so in its header or has an intercept."""
+    rows = _cells(path)
+    words = {cell.lower().strip("()") for cells in rows for cell in cells[:3]}
+    bare_pairs = all(len(cells) == 2 and is_cpg(cells[0]) and not is_cpg(cells[1]) for cells in rows)
+    is_result = "mean_abs_shap" in words
+    return not is_result and (
+        bare_pairs or bool(words & {"intercept", "coefficient", "coef", "coefficienttraining", "weight"})
+    )
+
+
+def _cohort_for(clock: Clock, data: Any, samples: Any, manifest: pd.DataFrame | None, draft: Draft) -> Cohort:
+    """A store of just the clock's CpGs, for the samples to which it applies."""
+    with open_input(data, samples) as opened:
+        betas = opened.read(clock.cpgs.index, manifest)
+    usable = predict_ages(clock, betas)["predicted_age"].notna().to_numpy()
+    source = Source(
+        opened.name, opened.samples[usable], lambda _: iter([Rows(list(clock.cpgs.index), betas[usable].T)])
+    )
+    return write_store(source, draft.path / ".clock.zarr", "beta")
+
+
+def run_trace(
+    what: str | pd.Index,
+    settings: Annotation,
+    out: Path,
+    compute: Compute,
+    background: pd.Index | None = None,
+    data: Any = None,
+    samples: Any = None,
+    adult_age: float | None = None,
+) -> Run:
+    check_folder(out)
+    if (
+        isinstance(what, str)
+        and out.resolve() in [Path(what).resolve(), *Path(what).resolve().parents]
+        and (out / "clock").exists()
+    ):
+        raise InputError(
+            f"{out} holds the run that is to be traced, and tracing into it would replace that. Choose another --out."
+        )
+    clock, title = None, Path(what).name if isinstance(what, str) else "a list of CpGs"
+    if isinstance(what, str) and Path(what).is_file() and not _is_coefficient_file(Path(what)):
+        what = read_cpg_list(Path(what))
+    if isinstance(what, str):
+        clock = load_clock(what, 0 if adult_age is None and data is None and Path(what).is_file() else adult_age)
+        cpgs = clock.cpgs.drop(columns="mean").sort_values("weight", ascending=False, kind="stable")
+        background = background_of(what) if background is None else background
+    elif data is not None:
+        raise InputError("--data explains a clock's ages, and a plain list of CpGs has none.")
+    else:
+        cpgs = pd.DataFrame({"weight": 1 / len(what)}, what)
+        if background is not None and len(outside := what.difference(background)):
+            raise InputError(f"{len(outside):,} of the CpGs are not in the background: {listing(outside)}.")
+    for name in settings.reference.locations.values():
+        catalogue.check(name)
+    # A trained clock gives thousands of CpGs a little weight, so only its most important count as selected.
+    tested = cpgs.index[: settings.trace.top] if "mean_abs_shap" in cpgs else cpgs.index
+
+    with compute.connect() as client, drafting(out) as draft:
+        draft.record["settings"] = public_settings(settings.model_dump(mode="json"))
+        with draft.stage("reference"):
+            reference, motifs = load_reference(settings, draft)
+        if not reference.traces:
+            raise InputError("Tracing needs a manifest, genes or links under [reference].")
+        check_locations(cpgs.index, reference)
+        for path in [out, *([reference.genome.fasta] if reference.genome else [])]:
+            require_visible(client, path)
+        if background is None:
+            background = (
+                cpgs.index
+                if reference.manifest is None
+                else reference.manifest.index[~reference.manifest.index.str.match("rs")]
+            )
+            say(
+                "The background is the whole manifest. If fewer CpGs could have been chosen, list them with --background."
+            )
+        explanation = None
+        if clock and data is not None:
+            with draft.stage("explain"):
+                cohort = _cohort_for(clock, data, samples, reference.manifest, draft)
+                clock = with_default_means(clock)
+                explanation = explain(client, cohort, clock, [clock], [np.ones(len(cohort.samples), bool)], draft)
+                cpgs = explanation.cpgs
+        sections = Biology(cpgs, tested, background, reference, settings, draft, explanation).run(client, motifs)
+        simulated = explanation is not None and "simulated" in explanation.cohort.samples
+        sections.append(trace_methods_section(reference, motifs))
+        per_sample = settings.report.per_sample and explanation is not None
+        write_report(
+            draft.path / "report.html", f"Trace of {title}", f"{len(cpgs):,} CpGs", sections, simulated, per_sample
+        )
+    return Run(out)

@@ -1,0 +1,1 @@
+"""Quality control: outliers, sex, and what platforms share."""
