@@ -21,10 +21,12 @@ def group_columns(samples: pd.DataFrame) -> list[str]:
     ]
 
 
+def is_control(groups: pd.Series) -> pd.Series:
+    return groups.astype("str").str.contains(r"control|healthy|(?<!ab)normal|unaffected|^ctrl", case=False)
+
+
 def _reference_group(sizes: pd.Series) -> object:
-    controls = sizes.index[
-        sizes.index.astype("str").str.contains(r"control|healthy|normal|unaffected|^ctrl", case=False)
-    ]
+    controls = sizes.index[is_control(sizes.index.to_series())]
     return (controls if len(controls) else sizes.index)[0]
 
 

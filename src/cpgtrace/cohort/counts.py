@@ -39,7 +39,7 @@ def _strands_in_genome(calls: pd.DataFrame, genome: Genome) -> np.ndarray:
     """1 on the C of a CG, -1 on its G, and 0 anywhere else."""
     strands, records = np.zeros(len(calls), np.int8), genome.records
     positions = calls["position"].to_numpy()
-    for (chrom, window), rows in calls.groupby(["chrom", positions // _GENOME_WINDOW]).indices.items():
+    for (chrom, _), rows in calls.groupby(["chrom", positions // _GENOME_WINDOW]).indices.items():
         if chrom in records:
             first = positions[rows].min() - 1
             bases, at = genome.read(records[chrom], first, positions[rows].max() + 2) & 0xDF, positions[rows] - first

@@ -53,12 +53,16 @@ def _explain(rows: np.ndarray, bound: _Bound, values: np.ndarray) -> Explained:
     return bound.explain(values, rows)
 
 
-def _expectation(bound: _Bound, values: np.ndarray, ages: np.ndarray) -> np.ndarray:
+def _expectation(bound: _Bound, values: np.ndarray, ages: np.ndarray, slope: float | None) -> np.ndarray:
     by_age = np.argsort(ages, kind="stable")[: np.isfinite(ages).sum()]
     rows = by_age[np.unique(np.linspace(0, len(by_age) - 1, _SAMPLES_FOR_EXPECTATION).astype(int))]
     # With few children, their own bend would fit each of them exactly.
     basis = age_basis(ages[rows]) * [1, 1, (ages[rows] < 15).sum() >= 10]
-    return np.linalg.lstsq(basis, bound.explain(values, rows).years)[0]
+    years = bound.explain(values, rows).years
+    trend = years - years.mean(axis=0)
+    if slope is not None and (own := np.polyfit(ages[rows], trend.sum(axis=1), 1)[0]) > 0:
+        trend *= slope / own
+    return np.linalg.lstsq(basis, years.mean(axis=0) + trend)[0]
 
 
 def _deviate(task: tuple[int, np.ndarray, _Bound, np.ndarray], values: np.ndarray, ages: np.ndarray) -> Deviations:
@@ -95,10 +99,16 @@ class Explainer:
             self._client, _explain, batches, self._bind(clock), self._values, description="Explaining the clock"
         )
 
-    def deviations(self, clocks: Sequence[Clock], tests: Sequence[np.ndarray]) -> Iterator[Deviations]:
-        """Each clock on the samples that its test mask marks."""
+    def deviations(
+        self, clocks: Sequence[Clock], tests: Sequence[np.ndarray], slope: float | None
+    ) -> Iterator[Deviations]:
+        """Each clock on the samples that its test mask marks.
+
+        A clock follows age more steeply on its training samples than on others. What is expected is therefore
+        flattened to `slope`, that of the out-of-fold ages, or else the old would all seem young.
+        """
         bound, ages = [self._bind(clock) for clock in clocks], share(self._client, self._ages)
-        expected = submit_each(self._client, _expectation, bound, self._values, ages)
+        expected = submit_each(self._client, _expectation, bound, self._values, ages, slope)
         tasks = [
             (k, rows, bound[k], expected[k]) for k, test in enumerate(tests) for rows in _batches(np.flatnonzero(test))
         ]

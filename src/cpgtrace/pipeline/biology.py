@@ -71,6 +71,7 @@ class Explanation:
     clock: Clock
     fold_clocks: Sequence[Clock]
     tests: Sequence[np.ndarray]
+    out_of_fold_slope: float | None = None
 
 
 def explain(
@@ -143,10 +144,10 @@ class Biology:
         kinds = ("gene", "process") if self.reference.gene_sets else ("gene",)
         levels = {kind: Level(*share_matrix(self.trace.routes, cpgs, kind)) for kind in kinds} if self.trace else {}
         people, stability = People(explanation.cohort.samples, cpgs, levels), Stability(clocks)
-        for batch in explanation.explainer.deviations(clocks, explanation.tests):
+        for batch in explanation.explainer.deviations(clocks, explanation.tests, explanation.out_of_fold_slope):
             people.add(batch.rows, clocks[batch.fold].cpgs.index, batch.deviations)
             stability.add(batch)
-        out_of_fold = clocks[0] is not explanation.clock
+        out_of_fold = explanation.out_of_fold_slope is not None
         if out_of_fold:
             self.cpgs = self.cpgs.join(stability.table(self.cpgs.index, len(self.tested)))
         groups = people.group_table(_FEATURES_PER_GROUP)

@@ -6,6 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from cpgtrace.clocks.clock import save_clock
 from cpgtrace.clocks.published import load_clock
 from cpgtrace.clocks.training import cross_validate
@@ -92,7 +94,8 @@ def run_job(
         with draft.stage("explain"):
             tests = [split.test for split in training.splits.outer]
             explanation = explain(client, cohort, training.clock, training.fold_clocks, tests, draft)
-            cpgs = explanation.cpgs
+            slope = np.polyfit(training.predictions["age"], training.predictions["predicted_age"], 1)[0]
+            explanation, cpgs = replace(explanation, out_of_fold_slope=slope), explanation.cpgs
             training = replace(training, clock=replace(training.clock, cpgs=training.clock.cpgs[["mean"]].join(cpgs)))
             save_clock(training.clock, draft.path / "clock")
         draft.record["searched"] = training.searched

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cpgtrace.clocks.groups import is_control
 from cpgtrace.report.figures import (
     BLUE,
     GREY,
@@ -213,11 +214,12 @@ def groups_section(groups: pd.DataFrame) -> Section | None:
                 yaxis=TOP_DOWN,
             )
         )
-    # Bonferroni over every comparison, since the columns were not chosen in advance.
-    clear = groups[groups["p"] < 0.05 / max(groups["p"].count(), 1)].nsmallest(2, "p")
-    for row in clear.itertuples():
+    # Only cases against controls make the first screen, under Bonferroni's correction: other groupings, such as
+    # plates, sites and ancestry, are too often confounded with one another.
+    cases = groups[is_control(groups["reference"])]
+    for row in cases[cases["p"] < 0.05 / max(cases["p"].count(), 1)].nsmallest(3, "p").itertuples():
         findings.append(
-            f"By {row.column}, {row.group} reads {abs(row.difference):.1f} years {'older' if row.difference > 0 else 'younger'} "
+            f"The group {row.group} reads {abs(row.difference):.1f} years {'older' if row.difference > 0 else 'younger'} "
             f"than {row.reference} (95% CI {row.lower:+.1f} to {row.upper:+.1f})."
         )
     columns = {
@@ -229,5 +231,5 @@ def groups_section(groups: pd.DataFrame) -> Section | None:
     }
     columns |= {"mean_acceleration": "Predicted minus actual", "difference": "Against reference", "p": "p"}
     formats = {"p": p_value, "mean_acceleration": "+.2f", "difference": "+.2f"}
-    caption = "Error and acceleration in years, for groups of five or more. The p-values are not adjusted."
+    caption = "Error and acceleration in years, for groups of five or more. The p-values are not adjusted, and groupings may be confounded."
     return Section("Groups", findings, [*blocks, table(groups.astype({"group": "str"}), columns, caption, formats)])

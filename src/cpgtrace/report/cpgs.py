@@ -60,7 +60,15 @@ def _importance(cpgs: pd.DataFrame, size: str) -> Block:
             " Bars are the saved clock; dots are the mean and standard deviation over folds, on held-out samples."
         )
     title = "Mean |SHAP| (years)" if in_years else "Share of the absolute coefficients"
-    return figure("cpg-importance", caption, traces, title, height=90 + 22 * len(top), yaxis=TOP_DOWN, showlegend=False)
+    return figure(
+        "cpg-importance",
+        caption,
+        traces,
+        title,
+        height=90 + 22 * len(top),
+        yaxis=TOP_DOWN | {"autorange": False, "range": [len(top) - 0.5, -0.5]},
+        showlegend=False,
+    )
 
 
 def _beeswarm(cpgs: pd.DataFrame, examples: Examples) -> Block:
@@ -176,7 +184,7 @@ def cpg_section(cpgs: pd.DataFrame, links: pd.DataFrame | None, examples: Exampl
             f"{row.cpg}{f' with {row.count - 1} neighbour' + 's' * (row.count > 2) if row.count > 1 else ''} ({row.gene + ', ' if row.gene else ''}{row.share:.1%})"
             for row in regions[:3].itertuples()
         ]
-        findings.append(f"Of its {len(cpgs):,} CpGs, most weight lies on {', '.join(named)}.")
+        findings.append(f"Of its {len(cpgs):,} CpGs, the heaviest are {', '.join(named)}.")
         blocks.append(_importance(cpgs, size))
         if examples is not None and per_sample:
             blocks.append(_beeswarm(cpgs, examples))

@@ -15,6 +15,7 @@ from cpgtrace.report.figures import BLUE, GREY, RED, figure, line, text
 from cpgtrace.report.page import Block, Section, p_value, paragraph
 
 _MOTIFS_DRAWN = 8
+_FEWEST_LOCI = 5
 _CHROMOSOMES = 24
 _BINS_PER_CHROMOSOME = 200
 
@@ -51,11 +52,12 @@ def _along_chromosomes(motif: Motif, hits: pd.DataFrame, genome: Genome, sites: 
             # The minus strand has its own axis, pointing down, so that both count upwards from zero.
             traces.append(
                 {
-                    "type": "bar",
+                    "mode": "lines",
+                    "fill": "tozeroy",
                     "x0": edges[1] / 2,
                     "dx": edges[1],
                     "y": (counts / (edges[1] or 1)).round(),
-                    "marker": {"color": colour},
+                    "line": {"color": colour, "shape": "hvh", "width": 1},
                     "name": name,
                     "visible": i == 0,
                     "yaxis": "y" if sign > 0 else "y2",
@@ -66,7 +68,8 @@ def _along_chromosomes(motif: Motif, hits: pd.DataFrame, genome: Genome, sites: 
         traces.append(
             {
                 "x": own["position"] / 1e6,
-                "y": [0] * len(own),
+                "y": [0.97] * len(own),
+                "yaxis": "y3",
                 "text": own.index.map(text),
                 "mode": "markers",
                 "marker": marker,
@@ -81,14 +84,14 @@ def _along_chromosomes(motif: Motif, hits: pd.DataFrame, genome: Genome, sites: 
             {"xaxis.title.text": f"Position on {text(chromosome(record))} (Mb)"},
         ]
         buttons.append({"label": text(chromosome(record)), "method": "update", "args": change})
-    tallest = 1.05 * max(trace["y"].max() for trace in traces if trace.get("type") == "bar")
+    tallest = 1.15 * max(trace["y"].max() for trace in traces if "fill" in trace)
     return figure(
         f"{motif.id}-chromosome",
         f"Hits of {motif.label} along a chromosome, by strand. Gaps are sequence that is not assembled.",
         traces,
         f"Position on {text(chromosome(records[0]))} (Mb)",
         width="full",
-        bargap=0,
+        yaxis3={"overlaying": "y", "range": [0, 1], "visible": False},
         xaxis={"anchor": "y2", "showgrid": False},
         yaxis={"domain": [0.5, 1], "range": [0, tallest], "title": {"text": "Hits per Mb, +"}},
         yaxis2={"domain": [0, 0.5], "range": [tallest, 0], "title": {"text": "Hits per Mb, \N{MINUS SIGN}"}},
@@ -142,7 +145,12 @@ def motif_section(
         sentences = [
             f"{motif.label} has {len(own):,} hits of at least {motif.min_score:.3g} bits in {sum(genome.lengths.values()) / 1e6:,.1f} Mb."
         ]
-        if near := nearby.get(motif.id):
+        near = nearby.get(motif.id)
+        if near and near.sites < _FEWEST_LOCI:
+            sentences.append(
+                f"Too few of the leading CpGs lie in this sequence to test for hits near them: {near.sites}."
+            )
+        elif near:
             verdict = "more than" if near.p < 0.05 else "not significantly more than"
             sentences.append(
                 f"Within {WINDOW / 1000:g} kb of the {near.sites} leading loci in this genome lie {near.observed:,}, {verdict} the "

@@ -10,7 +10,7 @@ from cpgtrace.tracing.enrichment import findings as significant_terms
 from cpgtrace.tracing.flows import UNASSIGNED
 from cpgtrace.tracing.trace import Trace
 
-_CPGS = 15
+_CPGS, _ENHANCER_CPGS = 15, 5
 _EVIDENCE = {
     "promoter": "promoter",
     "enhancer_link": "enhancer with a published link",
@@ -23,7 +23,8 @@ _EVIDENCE = {
 
 
 def _sankey(flows: pd.DataFrame, unit: str, kind: str) -> Block:
-    shown = flows[flows["cpg"].isin(flows["cpg"].unique()[:_CPGS]) & (flows["flow"] > 0)]
+    first = [*flows["cpg"].unique()[:_CPGS], *flows.dropna(subset="enhancer")["cpg"].unique()[:_ENHANCER_CPGS]]
+    shown = flows[flows["cpg"].isin(first) & (flows["flow"] > 0)]
     evidence = shown["evidence"].map(_EVIDENCE).fillna("no link")
     # A promoter or gene body belongs to one gene, so each gene gets its own such node.
     steps = pd.DataFrame(
@@ -48,6 +49,8 @@ def _sankey(flows: pd.DataFrame, unit: str, kind: str) -> Block:
         for a, b in zip(steps.columns, steps.columns[1:], strict=False)
     )
     colours = {"cpg": BLUE, "via": ORANGE, "gene": GREEN, "process": PURPLE}
+    ribbons = {"via": "rgba(0,114,178,0.2)", "gene": "rgba(0,158,115,0.2)", "process": "rgba(204,121,167,0.3)"}
+    ribbons[""] = "rgba(138,147,155,0.15)"
     plain = [name == UNASSIGNED or "\n" in name for _, name in nodes]
     names = [name.partition("\n")[0] for _, name in nodes]
     trace = {
@@ -70,7 +73,7 @@ def _sankey(flows: pd.DataFrame, unit: str, kind: str) -> Block:
         "link": dict(links[["source", "target", "value"]].items())
         | {
             "customdata": links["why"].map(text),
-            "color": [f"rgba(138,147,155,{0.13 if nodes[end][1] == UNASSIGNED else 0.28})" for end in links["target"]],
+            "color": [ribbons["" if nodes[end][1] == UNASSIGNED else nodes[end][0]] for end in links["target"]],
             "hovertemplate": "%{source.customdata} → %{target.customdata}<br>%{customdata}<br>%{value}<extra></extra>",
         },
     }
@@ -95,11 +98,11 @@ def _sankey(flows: pd.DataFrame, unit: str, kind: str) -> Block:
         for title, x, anchor in titles
     ]
     caption = (
-        f"{kind} Widths are {'mean |SHAP| in years' if unit == 'years' else 'shares of the weight'} for the first "
-        f"{steps['cpg'].nunique()} CpGs, which hold {shown['flow'].sum() / flows['flow'].sum():.0%} of the total. A CpG is shared "
+        f"{kind} Widths are {'mean |SHAP| in years' if unit == 'years' else 'shares of the weight'} for {steps['cpg'].nunique()} CpGs: the "
+        f"leading ones, and the leading ones in enhancers. They hold {shown['flow'].sum() / flows['flow'].sum():.0%} of the total. A CpG is shared "
         "equally among its genes, and a gene among the processes shown; what reaches none is unassigned."
     )
-    height = int(np.clip(25 * steps.nunique().max() + 100, 360, 1_000))
+    height = int(np.clip(28 * steps.nunique().max() + 100, 360, 1_000))
     return figure(
         "sankey",
         caption,

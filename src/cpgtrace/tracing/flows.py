@@ -12,8 +12,11 @@ PROCESSES = 10
 
 
 def routes_to_genes(links: pd.DataFrame, cpgs: pd.Index) -> pd.DataFrame:
-    """`cpg, enhancer, gene, evidence, share`: a CpG is shared equally among its genes, each by its most direct link."""
-    best = links.drop_duplicates(["cpg", "gene"])[["cpg", "enhancer", "gene", "evidence"]]
+    """`cpg, enhancer, gene, evidence, share`: a CpG is shared equally among its genes, each by its most direct link,
+    except that a link through an enhancer comes first."""
+    best = links.sort_values("enhancer", key=pd.isna, kind="stable").drop_duplicates(["cpg", "gene"])[
+        ["cpg", "enhancer", "gene", "evidence"]
+    ]
     routes = pd.DataFrame({"cpg": cpgs}).merge(best, how="left").fillna({"gene": UNASSIGNED})
     return routes.assign(share=1 / routes.groupby("cpg")["cpg"].transform("size"))
 

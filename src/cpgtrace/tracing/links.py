@@ -102,4 +102,4 @@ def reach(links: pd.DataFrame, weights: pd.Series) -> pd.DataFrame:
         "cpg_share": reached.mean(),
         "weight_share": weights @ reached / (weights.sum() or 1),
     }
-    return pd.DataFrame(shares).rename_axis("evidence").reset_index()
+    return pd.DataFrame(shares).astype({"weight_share": float}).rename_axis("evidence").reset_index()

@@ -20,4 +20,5 @@ def find_regions(sites: pd.DataFrame, correlate: Callable[[pd.Index, pd.Index], 
         places = np.flatnonzero(joins)
         joins[places] = correlate(sites.index[places - 1], sites.index[places]) >= MIN_CORRELATION
     members = (sites["position"] + 1).groupby(np.cumsum(~joins))
-    return sites["chrom"] + ":" + members.transform("min").astype("str") + "-" + members.transform("max").astype("str")
+    first, last = members.transform("min").astype("str"), members.transform("max").astype("str")
+    return sites["chrom"] + ":" + first + ("-" + last).where(first != last, "")
