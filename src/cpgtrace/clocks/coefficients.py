@@ -37,7 +37,11 @@ def read_coefficients(path: Path, adult_age: float | None = None) -> Clock:
     """RnBeads' and Horvath's layouts are on the transformed scale and others in years, unless `adult_age` says."""
     with reading(path, "a clock's coefficients"):
         header, rows = _rows(path)
-        table = pd.DataFrame(rows, dtype="str").replace({"": None, "NA": None}).dropna(axis=1, how="all")
+        table = (
+            pd.DataFrame(map(dict, map(enumerate, rows)), dtype="str")
+            .replace({"": None, "NA": None})
+            .dropna(axis=1, how="all")
+        )
         weights = next((i for i, name in enumerate(header) if i and _COEFFICIENT.fullmatch(name)), None)
         if weights is None and table.shape[1] != 2:
             raise InputError(f"{path} needs two columns, CpG and coefficient, or a header that names `coefficient`.")

@@ -137,7 +137,7 @@ class XGBoostTrees:
     def read(cls, stem: Path, table: pd.DataFrame, intercept: float) -> Self:
         import xgboost
 
-        return cls(xgboost.Booster({"nthread": 1}, model_file=f"{stem}.json"))
+        return cls(xgboost.Booster({"nthread": 1}, model_file=bytearray(Path(f"{stem}.json").read_bytes())))
 
 
 @dataclass(frozen=True)
@@ -159,7 +159,11 @@ class LightGBMTrees:
     def read(cls, stem: Path, table: pd.DataFrame, intercept: float) -> Self:
         import lightgbm
 
-        return cls(lightgbm.Booster(model_file=f"{stem}.txt"))
+        text = Path(f"{stem}.txt").read_text()
+        # LightGBM can crash the process on a model that is cut short.
+        if "end of parameters" not in text:
+            raise ValueError(f"{stem}.txt is cut short")
+        return cls(lightgbm.Booster(model_str=text))
 
 
 PREDICTORS: dict[str, type[Predictor]] = {kind.kind: kind for kind in (Linear, Waves, XGBoostTrees, LightGBMTrees)}

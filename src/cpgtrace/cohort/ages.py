@@ -22,6 +22,10 @@ def _words(name: str) -> str:
     return " ".join(re.findall(r"[a-z0-9]+", name.lower()))
 
 
+def age_columns(sheet: pd.DataFrame) -> list[str]:
+    return [name for name in sheet if _AGE_NAME.fullmatch(_words(name))]
+
+
 def _to_years(cells: pd.Series) -> pd.Series:
     heading = re.search(rf"(?:\b|age){_UNIT}$", _words(str(cells.name)))
     years = pd.Series(np.nan, cells.index)
@@ -47,7 +51,7 @@ def with_ages(sheet: pd.DataFrame, column: str | None = None) -> pd.DataFrame:
 
     Several such columns are merged if no sample gets two different ages from them.
     """
-    names = [column] if column else [name for name in sheet if _AGE_NAME.fullmatch(_words(name))]
+    names = [column] if column else age_columns(sheet)
     ages = pd.DataFrame({name: _to_years(sheet[name]) for name in names}, index=sheet.index, dtype=float)
     if (ages.max(axis=1) - ages.min(axis=1) > 0.01).any():
         raise InputError(

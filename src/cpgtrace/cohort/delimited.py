@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -61,9 +62,12 @@ def split_line(line: str, separator: str) -> list[str]:
 
 
 def _separator(rows: Sequence[str]) -> str:
-    # A comma ranks after the tab and the semicolon because beside those it is the decimal mark.
+    """The first mark that most rows have equally often, or else at all. The comma ranks low, since beside the others
+    it is the decimal mark."""
     unquoted = [re.sub(r'"[^"]*"', "", row) for row in rows]
-    return next((mark for mark in "\t;,| " if sum(mark in row for row in unquoted) > len(rows) / 2), ",")
+    counts = {mark: Counter(filter(None, (row.count(mark) for row in unquoted))) for mark in "\t;|, "}
+    regular = [mark for mark in "\t;|," if max(counts[mark].values(), default=0) > 0.8 * len(rows)]
+    return next(iter(regular + [mark for mark in counts if counts[mark].total() >= len(rows) / 2]), ",")
 
 
 def read_layout(path: Path, start: int = 0) -> Layout:
@@ -106,7 +110,7 @@ def _is_title(row: list[str], below: list[str]) -> bool:
 
 
 def is_number(cell: str) -> bool:
-    return bool(re.fullmatch(r"<?[+-]?(\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?", cell))
+    return bool(re.fullmatch(r"<?[+-]?(\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)? ?%?", cell))
 
 
 def line_blocks(layout: Layout) -> Iterator[bytes]:
@@ -197,6 +201,6 @@ def _blank_common_gaps(cells: pa.Array) -> pa.Array:
 
 
 def _respell(cells: pa.Array) -> pa.Array:
-    """Quotes, padding, decimal commas, `<1E-16` and every spelling of a missing value."""
-    cells = pc.replace_substring(pc.utf8_trim(cells, ' \t"<\xa0'), ",", ".")
+    """Quotes, padding, decimal commas, percent signs, `<1E-16` and every spelling of a missing value."""
+    cells = pc.replace_substring(pc.utf8_trim(cells, ' \t"<%\xa0'), ",", ".")
     return pc.if_else(pc.is_in(pc.ascii_lower(cells), pa.array(MISSING)), None, cells)

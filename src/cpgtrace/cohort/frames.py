@@ -18,7 +18,8 @@ _CELLS_PER_PIECE = 2**23
 def _flat(frame: pd.DataFrame) -> pd.DataFrame:
     """With text column names, and the index as the first column unless it only counts rows."""
     if not isinstance(frame.index, pd.RangeIndex) or frame.index.name:
-        frame = frame.reset_index(names=[name or "" for name in frame.index.names], allow_duplicates=True)
+        labels = frame.index.to_frame(index=False).set_axis([name or "" for name in frame.index.names], axis=1)
+        frame = pd.concat([labels, frame.reset_index(drop=True)], axis=1)
     return frame.set_axis(frame.columns.map(str), axis=1)
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 from xopen import xopen
 
-from cpgtrace.cohort.ages import with_ages
+from cpgtrace.cohort.ages import age_columns, with_ages
 from cpgtrace.cohort.columns import refuse_repeats
 from cpgtrace.cohort.delimited import read_layout
 from cpgtrace.cohort.sequencing import sample_name
@@ -85,7 +85,10 @@ def _rows_for(ids: pd.Index, key: pd.Series) -> pd.Series:
 
 
 def join_sheet(samples: pd.DataFrame, sheet: pd.DataFrame, where: str) -> tuple[pd.DataFrame, list[str]]:
-    """Add the sheet's columns to a matrix's samples, with notes on ids that only one side has."""
+    """Add the sheet's columns to a matrix's samples, in place of any that they repeat.
+
+    Also returns notes on the ids that only one side has.
+    """
     best: list[tuple[str, pd.Series, pd.Series]] = []
     for tier in _keys(sheet):
         tried = [(name, key, _rows_for(samples.index, key)) for name, key in tier]
@@ -108,8 +111,9 @@ def join_sheet(samples: pd.DataFrame, sheet: pd.DataFrame, where: str) -> tuple[
     if len(unused := key[~key.isin(key[rows])]):
         notes.append(f"{len(unused):,} rows of the sample sheet match no sample: {listing(unused)}.")
     described = sheet.loc[rows].set_axis(rows.index).drop(columns=[name] if key.equals(sheet[name]) else [])
-    overridden = samples.columns.str.lower().isin(described.columns.str.lower()) if samples.size else []
-    return described.reindex(samples.index).join(samples.drop(columns=samples.columns[overridden])), notes
+    overridden = [name for name in samples if name.lower() in described.columns.str.lower()]
+    overridden += age_columns(samples) if age_columns(described) else []
+    return described.reindex(samples.index).join(samples.drop(columns=overridden)), notes
 
 
 def find_column(samples: pd.DataFrame, name: str) -> str:

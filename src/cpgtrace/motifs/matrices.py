@@ -2,6 +2,7 @@
 
 import io
 import re
+import warnings
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -89,7 +90,8 @@ def _from_jaspar(name: str) -> Motif:
         found = database.fetch_motif_by_id(name.upper())
     elif re.fullmatch(r"[\w:.()-]+", name):
         spellings = list({name, name.upper(), name.capitalize()})
-        matches = database.fetch_motifs(tf_name=spellings, all_versions=True)
+        with warnings.catch_warnings(action="ignore"):
+            matches = database.fetch_motifs(tf_name=spellings, all_versions=True)
         # The newest human matrix: the newest of all may be another species', as it is for FOXO3.
         found = max(matches, key=lambda m: (_HUMAN in m.species, int(m.version), m.matrix_id), default=None)
     else:

@@ -1,5 +1,6 @@
 """A genome in FASTA, read through pyfaidx. The user's folder is never written to."""
 
+import codecs
 import hashlib
 import shutil
 from dataclasses import dataclass
@@ -53,32 +54,36 @@ def open_genome(path: Path) -> Genome:
         path = path.resolve()
         identity = f"{path} {path.stat().st_size} {path.stat().st_mtime_ns}"
         folder = cache_folder().resolve() / "genomes" / hashlib.sha256(identity.encode()).hexdigest()[:16]
-        with path.open("rb") as file:
-            fasta = path if file.read(1) == b">" else folder / "genome.fa"
-        index = folder / "genome.fai"
-        if not (index.is_file() and fasta.is_file()):
+        copy, index = folder / "genome.fa", folder / "genome.fai"
+        if not index.is_file():
             with step(f"Indexing {path.name}"):
-                if fasta != path:
-                    _unpack(path, fasta)
-                _index(fasta, index, path)
+                _prepare(path, copy, index)
+        fasta = copy if copy.is_file() else path
         return Genome(fasta, index, {record: entry.rlen for record, entry in _open(fasta, index).index.items()})
 
 
-def _unpack(path: Path, fasta: Path) -> None:
-    with xopen(path, "rb", threads=0) as packed, replacing(fasta) as draft, draft.open("wb") as plain:
-        start = packed.read(4096).removeprefix(b"\xef\xbb\xbf").lstrip()
-        if not start.startswith(b">"):
-            raise InputError(f"{path} is not FASTA: it does not start with '>'.")
-        plain.write(start)
-        shutil.copyfileobj(packed, plain, 2**22)
+def _prepare(path: Path, copy: Path, index: Path) -> None:
+    with path.open("rb") as file:
+        is_plain = file.read(1) == b">"
+    if not is_plain:
+        with xopen(path, "rb", threads=0) as packed, replacing(copy) as draft, draft.open("wb") as plain:
+            start = packed.read(4096).removeprefix(codecs.BOM_UTF8).lstrip()
+            if not start.startswith(b">"):
+                raise InputError(f"{path} is not FASTA: it does not start with '>'.")
+            plain.write(start)
+            shutil.copyfileobj(packed, plain, 2**22)
+    fasta = path if is_plain else copy
+    with replacing(index) as draft_index:
+        try:
+            pyfaidx.Faidx(str(fasta), indexname=str(draft_index)).close()
+        except pyfaidx.FastaIndexingError:
+            # An index needs lines of one length, which a file edited by hand may not have.
+            from Bio.SeqIO.FastaIO import SimpleFastaParser
 
-
-def _index(fasta: Path, index: Path, given: Path) -> None:
-    try:
-        with replacing(index) as draft:
-            pyfaidx.Faidx(str(fasta), indexname=str(draft)).close()
-    except pyfaidx.FastaIndexingError as error:
-        raise InputError(f"{given} cannot be indexed: {error}") from error
+            with replacing(copy) as draft, fasta.open() as ragged, draft.open("w") as even:
+                even.writelines(f">{title}\n{bases}\n" for title, bases in SimpleFastaParser(ragged))
+            draft_index.unlink(missing_ok=True)
+            pyfaidx.Faidx(str(copy), indexname=str(draft_index)).close()
 
 
 def check_sites(genome: Genome, sites: pd.DataFrame) -> None:

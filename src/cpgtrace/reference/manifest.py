@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from xopen import xopen
 
@@ -81,6 +82,5 @@ def named_like(cpgs: pd.Index, like: pd.Index, manifest: pd.DataFrame | None = N
         return cpgs
     own, theirs = (locate(names.unique(), manifest).reset_index() for names in (unmatched, free))
     same = own.merge(theirs, on=["chrom", "position"]).drop_duplicates("cpg_x").drop_duplicates("cpg_y")
-    return pd.Index(
-        cpgs.map(same.set_index("cpg_x")["cpg_y"]).to_series(cpgs).fillna(cpgs.to_series()), dtype="str", name="cpg"
-    )
+    other = pd.Index(same["cpg_x"]).get_indexer(cpgs)
+    return cpgs.where(other < 0, np.append(same["cpg_y"].to_numpy(object), "")[other])

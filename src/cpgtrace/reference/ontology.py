@@ -29,7 +29,7 @@ class GeneSets:
     aliases: pd.Series
 
     def current(self, symbols: pd.Series) -> pd.Series:
-        return symbols.map(self.aliases).fillna(symbols).astype("str")
+        return symbols.map(self.aliases).astype("str").fillna(symbols)
 
 
 def incidence(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> sparse.csr_array:

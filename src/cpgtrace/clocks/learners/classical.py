@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from sklearn import linear_model, svm
-from sklearn.compose import TransformedTargetRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -54,6 +53,6 @@ class SupportVectors(Learner):
         self.adult_age = adult_age
 
     def _candidates(self, betas: np.ndarray, ages: np.ndarray) -> list[Member]:
-        regressor = TransformedTargetRegressor(svm.SVR(C=self.C, epsilon=self.epsilon), transformer=StandardScaler())
+        regressor = svm.SVR(C=self.C, epsilon=self.epsilon)
         model: Any = Unsaveable(make_pipeline(StandardScaler(), regressor).fit(betas, transform(ages, self.adult_age)))
         return [Member(model, np.arange(betas.shape[1]), self.adult_age)]

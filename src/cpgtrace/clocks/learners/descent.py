@@ -5,8 +5,9 @@ from scipy import linalg
 
 from cpgtrace.jit import kernel
 
-# The optimality conditions hold to this share of the L1 penalty.
-TOLERANCE = 1e-3
+# The optimality conditions hold to this share of the L1 penalty, plus what float32 cannot resolve.
+TOLERANCE = 2e-4
+_RESOLUTION = 3e-7
 _MOST_ROUNDS = 2_000
 
 
@@ -28,7 +29,7 @@ def _sweep(gram: np.ndarray, gradient: np.ndarray, beta: np.ndarray, l1: float, 
         for j in range(size):
             pull = gradient[j] - l2 * beta[j]
             worst = max(worst, abs(pull - l1 * np.sign(beta[j])) if beta[j] != 0 else abs(pull) - l1)
-        if worst <= TOLERANCE * l1:
+        if worst <= TOLERANCE * l1 + _RESOLUTION:
             return True
     return False
 
@@ -85,7 +86,7 @@ def solve_path(x: np.ndarray, y: np.ndarray, penalties: np.ndarray, l1_ratio: fl
             pull = x @ residual.astype(np.float32) / np.float32(n)
             outside = np.abs(pull)
             outside[entered] = 0
-            breaking = np.flatnonzero(outside > l1 * (1 + TOLERANCE))
+            breaking = np.flatnonzero(outside > l1 * (1 + TOLERANCE) + _RESOLUTION)
             if solved and not len(breaking):
                 break
             # Most of them only echo the strongest few, and fall back once those are in.

@@ -1,0 +1,148 @@
+import gzip
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import write
+
+import cpgtrace
+from cpgtrace import InputError
+from cpgtrace.motifs import scan
+from cpgtrace.motifs.islands import profile_islands
+from cpgtrace.motifs.kernel import compile_patterns, find_hits
+from cpgtrace.motifs.matrices import Motif, load_motifs
+from cpgtrace.motifs.proximity import compare_with_controls, hits_near, matched_controls
+from cpgtrace.reference.genome import open_genome
+
+
+def random_motif(random, width, name="M"):
+    return Motif(name, name, np.round(100 * random.dirichlet([0.3] * 4, width)))
+
+
+def random_bases(random, length, gc=0.5):
+    return np.frombuffer(b"ATCG", np.uint8)[2 * (random.random(length) < gc) + random.integers(2, size=length)]
+
+
+def window_by_window(sequence, motifs):
+    codes = np.array(["ACGT".find(base) for base in sequence.tobytes().decode().upper()], int)
+    for start in range(len(codes)):
+        for number, motif in enumerate(motifs):
+            window = codes[start : start + motif.width]
+            if len(window) == motif.width and (window >= 0).all():
+                for strand, read in enumerate((window, 3 - window[::-1])):
+                    if (score := motif.scores[np.arange(motif.width), read].sum()) >= motif.min_score:
+                        yield start, 2 * number + strand, pytest.approx(score)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_kernel_finds_what_scoring_every_window_finds(seed):
+    random = np.random.default_rng(seed)
+    widths = random.integers(1, 31, random.choice([1, 3, 10]))
+    motifs = [Motif("M", "", random_motif(random, width).counts, random.uniform(-2, 0.3) * width) for width in widths]
+    sequence = random.choice(
+        np.frombuffer(b"ACGTacgtNR", np.uint8), random.choice([0, 5, 40, 500]), p=[0.124] * 8 + [0.004] * 2
+    )
+    assert find_hits(sequence, compile_patterns(motifs)).tolist() == list(window_by_window(sequence, motifs))
+
+
+FORMS = {
+    "plain.fa": lambda text: text,
+    "packed.fa.gz": lambda text: gzip.compress(text.encode()),
+    "lower.fa": lambda text: text.lower(),
+    "windows.fa": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+    "crlf.fa": lambda text: text.replace("\n", "\r\n"),
+    "ragged.fa": lambda text: text.replace("AACAACC", "AA\nCAACC", 1).replace(">b", "\n>b"),
+}
+
+
+@pytest.mark.parametrize("name", FORMS)
+def test_a_fasta_in_any_form_gives_each_hit_once_across_chunk_edges(tmp_path, monkeypatch, name):
+    monkeypatch.setattr(scan, "PIECE_BASES", 7)
+    monkeypatch.setattr(scan, "TASK_BASES", 20)
+    (folder := tmp_path / "read-only").mkdir()
+    fasta = write(
+        folder / name, FORMS[name](">20 first\nCCCGTAAACAACCCCTTGTT\nTACCCGTAANCAACCGTAAA\n>b\nCAACCGTAAACAA\n")
+    )
+    folder.chmod(0o555)
+    cpgtrace.scan(fasta, tmp_path / "hits.bed")
+    expected = [["20", "3", "11", "+"], ["20", "15", "23", "-"], ["b", "5", "13", "+"]]
+    assert [
+        [*cells[:3], cells[5]] for cells in map(str.split, (tmp_path / "hits.bed").read_text().splitlines())
+    ] == expected
+    assert list(folder.iterdir()) == [fasta]
+
+
+def test_foxo3_means_the_human_matrix_and_files_give_the_same(tmp_path):
+    (motif,) = load_motifs(["foxo3"])
+    assert (motif.id, motif.width, motif.min_score) == ("MA0157.2", 8, 8)
+    rows = "".join(
+        f"{base} [ {' '.join(map(str, counts))} ]\r\n" for base, counts in zip("ACGT", motif.counts.T, strict=True)
+    )
+    np.testing.assert_array_equal(
+        load_motifs([str(write(tmp_path / "m.jaspar", ">M F\r\n" + rows))])[0].counts, motif.counts
+    )
+    meme = "MEME version 4\n\nMOTIF A one\nletter-probability matrix: alength= 4 w= 2 nsites= 8\n 0.5 0.5 0 0\n 0 0 0.25 0.75\nURL x\n"
+    assert load_motifs([str(write(tmp_path / "m.meme", meme))])[0].counts.tolist() == [[4, 4, 0, 0], [0, 0, 2, 6]]
+    with pytest.raises(InputError, match="not a JASPAR id"):
+        load_motifs(["NOSUCH1"])
+
+
+@pytest.mark.parametrize("p", [1e-2, 1e-3, 1e-4])
+def test_a_threshold_by_p_value_passes_that_share_of_all_words(p):
+    (motif,) = load_motifs(["MA0157.2"], p_value=p)
+    scores = motif.scores[np.arange(8), np.array(list(itertools.product(range(4), repeat=8)))].sum(axis=1)
+    assert (scores >= motif.min_score).sum() == pytest.approx(int(p * 4**8), abs=2)
+
+
+def test_chr20_gives_the_hits_of_moods_for_four_motifs_in_one_pass(client, hg19):
+    moods_scan, moods_tools = pytest.importorskip("MOODS.scan"), pytest.importorskip("MOODS.tools")
+    motifs = [*load_motifs(["MA0157.1", "MA0157.2", "MA0157.3"]), random_motif(np.random.default_rng(0), 20)]
+    hits = scan.scan_genome(client, hg19.genome, motifs)
+    sequence = hg19.genome.read("20", 0, hg19.genome.lengths["20"]).tobytes().decode()
+    for motif in motifs:
+        matrix = moods_tools.log_odds(motif.counts.T.tolist(), moods_tools.flat_bg(4), 0.8, 2)
+        found = moods_scan.scan_dna(
+            sequence, [matrix, moods_tools.reverse_complement(matrix)], moods_tools.flat_bg(4), [8, 8]
+        )
+        for strand, expected in zip("+-", found, strict=True):
+            ours, expected = (
+                hits[(hits["motif"] == motif.id) & (hits["strand"] == strand)],
+                sorted((m.pos, m.score) for m in expected),
+            )
+            assert len(ours) > 50
+            np.testing.assert_allclose(ours[["start", "score"]], expected, rtol=0, atol=1e-6)
+
+
+def genome_of(tmp_path, bases):
+    return open_genome(write(tmp_path / "genome.fa", b">1\n" + bases.tobytes() + b"\n"))
+
+
+@pytest.mark.parametrize("planted", [False, True])
+def test_the_dip_at_gc_rich_islands_is_expected_but_a_planted_peak_is_not(client, tmp_path, planted):
+    starts, offsets = 12_000 * np.arange(300) + 6_000, np.arange(3_600_000) % 12_000
+    bases = random_bases(
+        np.random.default_rng(0), len(offsets), np.where((offsets >= 6_000) & (offsets < 7_000), 0.7, 0.38)
+    )
+    bases[(starts - 1_100)[: 300 * planted, None] + np.arange(8)] = np.frombuffer(b"GTAAACAA", np.uint8)
+    (profile,) = profile_islands(
+        client, genome_of(tmp_path, bases), pd.DataFrame({"chrom": "chr1", "start": starts}), load_motifs(["FOXO3"])
+    ).values()
+    bins = profile.bins.set_index("offset")
+    assert bins.loc[375, "expected"] < 0.3 * bins.loc[3_125, "expected"]
+    assert bins["observed"].between(bins["lower"], bins["upper"]).mean() > 0.85
+    assert (profile.interval[0] > 1) == planted
+    assert (bins.loc[-1_125, "observed"] > 2 * bins.loc[-1_125, "upper"]) == planted
+
+
+def test_cpgs_in_at_rich_sequence_do_not_seem_near_an_at_rich_motif(client, tmp_path):
+    at_rich = np.arange(600) % 2 == 0
+    genome = genome_of(
+        tmp_path, random_bases(np.random.default_rng(0), 3_000_000, np.repeat(np.where(at_rich, 0.3, 0.6), 5_000))
+    )
+    probes = pd.DataFrame({"chrom": "chr1", "position": 5_000 * np.arange(600) + 2_500}).rename("cg{}".format)
+    hits = scan.scan_genome(client, genome, load_motifs(["FOXO3"]))
+    compared, controls = matched_controls(probes[at_rich][:40], probes, genome, None)
+    result = compare_with_controls(hits_near(compared, hits, genome)["motif_hits"], controls)
+    assert result.observed > 1.4 * 40 * hits_near(probes, hits, genome)["motif_hits"].mean()
+    assert result.p > 0.05

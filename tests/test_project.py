@@ -1,0 +1,69 @@
+"""The repository itself: the direction of imports, the schemas, the job files and the formats of past releases."""
+
+import ast
+import json
+import runpy
+import subprocess
+import sys
+import tomllib
+import zipfile
+
+import jsonschema
+import numpy as np
+import pandas as pd
+import pytest
+from support import ROOT, as_frame
+
+import cpgtrace
+from cpgtrace.cohort.store import open_store
+from cpgtrace.job import Job, read_job
+
+SOURCE = ROOT / "src" / "cpgtrace"
+LAYERS = [
+    {"errors", "files", "jit", "progress", "tasks", "tables", "cluster"},
+    {"cohort", "reference"},
+    {"sites", "clocks", "explain", "tracing", "motifs", "quality", "simulation"},
+    {"report", "job"},
+    {"pipeline"},
+    {"api"},
+    {"cli", "__init__"},
+    {"__main__"},
+]
+
+
+def test_imports_point_one_way():
+    layer = {name: number for number, names in enumerate(LAYERS) for name in names}
+    for path in SOURCE.rglob("*.py"):
+        own = layer[path.relative_to(SOURCE).parts[0].removesuffix(".py")]
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("cpgtrace."):
+                assert layer[node.module.split(".")[1]] <= own, f"{path.name} imports {node.module}"
+
+
+def test_help_loads_no_heavy_library():
+    code = "import sys, cpgtrace.cli; print({'numpy', 'pandas', 'dask'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_the_schemas_are_current():
+    for name, text in runpy.run_path(str(ROOT / "schemas" / "generate.py"))["schemas"]().items():
+        assert json.loads((ROOT / "schemas" / name).read_text()) == json.loads(text), "run schemas/generate.py"
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "jobs").glob("*.toml")), ids=lambda path: path.stem)
+def test_the_shipped_jobs_are_valid(path):
+    jsonschema.validate(tomllib.loads(path.read_text()), json.loads((ROOT / "schemas" / "job.json").read_text()))
+    assert read_job(path, Job).clock
+
+
+@pytest.mark.parametrize("archive", sorted((ROOT / "tests" / "formats").glob("*.zip")), ids=lambda path: path.stem)
+def test_stores_and_clocks_of_every_released_format_open_whole(archive, tmp_path):
+    with zipfile.ZipFile(archive) as file:
+        file.extractall(tmp_path)
+    expected = pd.read_csv(tmp_path / "ages.csv")
+    ages = cpgtrace.predict(tmp_path / "clock", tmp_path / "array.zarr", contributions=tmp_path / "now.csv")
+    pd.testing.assert_frame_equal(ages[expected.columns[:-1]], expected.iloc[:, :-1], atol=1e-3)
+    pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "now.csv"), pd.read_csv(tmp_path / "years.csv"), atol=1e-3)
+    assert list(open_store(tmp_path / "array.zarr").samples) == ["age", "sex", "status", "simulated"]
+    np.testing.assert_array_equal(as_frame(tmp_path / "counts.zarr", "depth"), [[10]])
+    assert open_store(tmp_path / "counts.zarr").counts["methylated"].read(slice(0, 1)).item() == 2
