@@ -232,7 +232,8 @@ def predict(
             scale=scale,
         )
     print(
-        f"Ages of {ages['predicted_age'].count():,} samples, at a median coverage of {ages['coverage'].median():.0%}: {out}"
+        f"Ages of {ages['predicted_age'].count():,} samples, at a median coverage of "
+        f"{ages['coverage'].median():.0%}: {out}"
     )
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pandas as pd
 import platformdirs
-from isal.isal_zlib import error as IsalError
+from isal import isal_zlib
 
 from cpgtrace.errors import InputError
 
@@ -33,7 +33,7 @@ def reading(path: Path, kind: str) -> Iterator[None]:
         raise InputError(f"{path} {'is a folder' if path.is_dir() else 'does not exist'}; expected {kind}.")
     try:
         yield
-    except (EOFError, zlib.error, IsalError) as error:
+    except (EOFError, zlib.error, isal_zlib.error) as error:  # type: ignore[misc]
         raise InputError(f"{path} is cut short or damaged ({error}). Download or copy it again.") from error
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text; expected {kind}. Save it as UTF-8.") from error

@@ -29,7 +29,8 @@ TABLES = {
     ),
     "comparisons": Table(
         "Mean absolute error of model_a minus model_b, with a bootstrap interval over donors and tests over folds.",
-        "model_a:s model_b:s difference:n lower:n upper:n t:n t_p:n wilcoxon:n wilcoxon_p:n corrected_t:n corrected_t_p:n",
+        "model_a:s model_b:s difference:n lower:n upper:n t:n t_p:n wilcoxon:n wilcoxon_p:n corrected_t:n "
+        "corrected_t_p:n",
     ),
     "validation": Table(
         "The saved clock on validation cohorts, and published clocks on all cohorts.",

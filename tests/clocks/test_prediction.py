@@ -140,7 +140,8 @@ def test_horvaths_clock_gives_the_published_ages_by_name_and_from_his_supplement
 
 
 def test_rnbeads_predictors_are_downloaded_once_and_checked(server, data):
-    address = "raw.githubusercontent.com/epigen/RnBeads/1c6f9f8f09d971b0c3637d8d41025ab35e5f9080/inst/extdata/predefined_predictor_27K.csv"
+    commit = "1c6f9f8f09d971b0c3637d8d41025ab35e5f9080"
+    address = f"raw.githubusercontent.com/epigen/RnBeads/{commit}/inst/extdata/predefined_predictor_27K.csv"
     table = pd.read_csv(data / "clocks" / "predefined_predictor_27K.csv", index_col=0)["V1"]
     server.files[address] = b'"","V1"\n"cg01",1\n'
     with pytest.raises(InputError, match="cut short or changed"):

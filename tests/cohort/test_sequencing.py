@@ -20,7 +20,10 @@ FORMATS = {
     + MODKIT.format(100, 101, "h", "-", 33, 3, n=9)
     + MODKIT.format(100, 101, "m", "-", 0, 0, n=9),
     "A.bedmethyl": "chr1\t99\t100\t.\t1\t+\t99\t100\t0,0,0\t1\t100\nchr1\t100\t101\t.\t9\t-\t100\t101\t0,0,0\t9\t0\n",
-    "A.myCpG.txt": "chrBase\tchr\tbase\tstrand\tcoverage\tfreqC\tfreqT\nchr1.101\tchr1\t101\tR\t9\t0.00\t100.00\nchr1.100\tchr1\t100\tF\t1\t100.00\t0.00\n",
+    "A.myCpG.txt": (
+        "chrBase\tchr\tbase\tstrand\tcoverage\tfreqC\tfreqT\nchr1.101\tchr1\t101\tR\t9\t0.00\t100.00\n"
+        "chr1.100\tchr1\t100\tF\t1\t100.00\t0.00\n"
+    ),
     "long.csv": "sample,chrom,pos,meth,total\r\nA,chr1,100,1,1\r\n\r\nA,chr1,101,0,9\r\n",
 }
 

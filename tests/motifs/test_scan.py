@@ -82,7 +82,10 @@ def test_foxo3_means_the_human_matrix_and_files_give_the_same(tmp_path):
     np.testing.assert_array_equal(
         load_motifs([str(write(tmp_path / "m.jaspar", ">M F\r\n" + rows))])[0].counts, motif.counts
     )
-    meme = "MEME version 4\n\nMOTIF A one\nletter-probability matrix: alength= 4 w= 2 nsites= 8\n 0.5 0.5 0 0\n 0 0 0.25 0.75\nURL x\n"
+    meme = (
+        "MEME version 4\n\nMOTIF A one\nletter-probability matrix: alength= 4 w= 2 nsites= 8\n 0.5 0.5 0 0\n 0 0 "
+        "0.25 0.75\nURL x\n"
+    )
     assert load_motifs([str(write(tmp_path / "m.meme", meme))])[0].counts.tolist() == [[4, 4, 0, 0], [0, 0, 2, 6]]
     with pytest.raises(InputError, match="not a JASPAR id"):
         load_motifs(["NOSUCH1"])

@@ -98,7 +98,10 @@ def hostile_run(tmp_path, more=""):
         "probe_id\tchrom\tpos\tgenes\n"
         + "".join(f"{cpg}\tchr1\t{9000 * i + 1}\t{HOSTILE}\n" for i, cpg in enumerate(betas.index)),
     )
-    job = f"name = '{HOSTILE}'\n[[cohorts]]\nsource = 'betas.csv'\nsamples = 'samples.csv'\n[train]\nmodels = ['elastic_net']\n[reference]\nmanifest = 'manifest.tsv'\n"
+    job = (
+        f"name = '{HOSTILE}'\n[[cohorts]]\nsource = 'betas.csv'\nsamples = 'samples.csv'\n[train]\nmodels = "
+        "['elastic_net']\n[reference]\nmanifest = 'manifest.tsv'\n"
+    )
     return cpgtrace.run(write(tmp_path / "job.toml", job + more), tmp_path / "out")
 
 

@@ -11,6 +11,7 @@ from xopen import xopen
 from cpgtrace.clocks.clock import Clock
 from cpgtrace.clocks.predictors import Linear, Member
 from cpgtrace.clocks.transform import ADULT_AGE
+from cpgtrace.cohort.columns import cpg_share, is_cpg
 from cpgtrace.cohort.delimited import is_number, read_layout, split_line
 from cpgtrace.cohort.probes import probe_names
 from cpgtrace.cohort.workbook import as_csv
@@ -42,21 +43,24 @@ def read_coefficients(path: Path, adult_age: float | None = None) -> Clock:
             .replace({"": None, "NA": None})
             .dropna(axis=1, how="all")
         )
-        weights = next((i for i, name in enumerate(header) if i and _COEFFICIENT.fullmatch(name)), None)
-        if weights is None and table.shape[1] != 2:
+        weights = next((i for i, name in enumerate(header) if _COEFFICIENT.fullmatch(name) and i in table), None)
+        if table.shape[1] < 2 or (weights is None and table.shape[1] > 2):
             raise InputError(f"{path} needs two columns, CpG and coefficient, or a header that names `coefficient`.")
-        weights = weights or table.columns[1]
-        names = table[max(column for column in table if column < weights and not table[column].str.isdigit().all())]
-        table = table.set_axis(probe_names(names))
+        shares = {column: cpg_share(cells.fillna("")) for column, cells in table.items()}
+        ids = max(shares, key=shares.__getitem__)
+        weights = table.columns.drop(ids)[0] if weights is None else weights
+        table = table.set_axis(probe_names(table[ids]))
 
         def numbers(column: int) -> pd.Series:
-            return table[column].str.replace(",", ".").astype(float)
+            return table[column].str.replace(",", ".").str.replace("\N{MINUS SIGN}", "-").astype(float)
 
         coefficients = numbers(weights)
         means = next((numbers(i) for i, name in enumerate(header) if _MEAN.fullmatch(name) and i in table), np.nan)
     if len(bad := table.index[table.index.duplicated() | ~np.isfinite(coefficients) | table.index.isna()]):
         raise InputError(f"{path} gives no coefficient, or more than one, for {listing(bad)}.")
     is_intercept = table.index.str.fullmatch(r"\(?(intercept|const(ant)?)\)?", case=False)
+    if shares[ids] >= 0.5 and (odd := [name for name in table.index[~is_intercept] if not is_cpg(name)]):
+        raise InputError(f"{path} has rows that are neither a CpG nor the intercept: {listing(odd)}.")
     intercept, used = float(coefficients[is_intercept].sum()), ~is_intercept & (coefficients != 0)
     if not used.any():
         raise InputError(f"{path} gives no CpG a weight.")

@@ -28,7 +28,7 @@ def calibrate(predicted: np.ndarray, ages: np.ndarray) -> Interval:
     """From out-of-fold predictions: a smooth mean error by predicted age, scaled by the conformal quantile of the
     errors relative to it."""
     errors, n = np.abs(predicted - ages), len(ages)
-    knots = np.linspace(*np.quantile(predicted, [0.02, 0.98]), _KNOTS)
+    knots = np.linspace(np.quantile(predicted, 0.02), np.quantile(predicted, 0.98), _KNOTS)
     bandwidth = max(np.ptp(knots), 1e-9) * 0.5 * n**-0.3
     closeness = np.exp(-0.5 * ((predicted - knots[:, None]) / bandwidth) ** 2)
     typical = (closeness @ errors + _PRIOR_SAMPLES * errors.mean()) / (closeness.sum(axis=1) + _PRIOR_SAMPLES) + 1e-12

@@ -5,7 +5,7 @@ checks the optimality conditions of all those solutions on all other CpGs. Solut
 fails, and the CpGs that came closest to entering join the working set.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -95,6 +95,82 @@ def _check_block(
     return failed, [(places + block.start, pull[places]) for places, pull in hardest]
 
 
+class _Search:
+    """The state of all sets' paths, and one round of solving and checking."""
+
+    def __init__(
+        self,
+        blocks: Blocks,
+        target: np.ndarray,
+        sets: np.ndarray,
+        moments: xr.Dataset,
+        eligible: np.ndarray,
+        l1_ratio: float,
+    ) -> None:
+        self._blocks, self._sets, self._l1_ratio = blocks, sets, l1_ratio
+        self._target = share(blocks.client, target)
+        missing, variance = moments["missing"].to_numpy(), moments["variance"].to_numpy()
+        with np.errstate(divide="ignore", invalid="ignore"):
+            weights = np.where(eligible, (variance * (1 - missing)) ** -0.5, 0).astype(np.float32)
+        means, gappy = np.nan_to_num(moments["mean"].to_numpy()), missing.any(axis=0)
+        self._moments = [share(blocks.client, (means[:, own], weights[:, own], gappy[own])) for own in blocks.slices]
+
+        first_pulls = np.where(eligible, np.abs(np.nan_to_num(moments["r"][0].to_numpy())), -1)
+        self.first_entry = first_pulls.max(axis=1) / l1_ratio
+        self.paths = [Path() for _ in sets]
+        self._working = [np.sort(strongest(pull, min(RESERVES, (pull >= 0).sum()))) for pull in first_pulls]
+        self._starts = [np.zeros(len(cpgs)) for cpgs in self._working]
+
+    def _solve(self, penalties: dict[int, np.ndarray]) -> dict[int, Stretch]:
+        client, pieces = self._blocks.client, self._blocks.gather(np.concatenate([self._working[s] for s in penalties]))
+        futures = {
+            s: client.submit(
+                _solve,
+                pieces,
+                self._working[s],
+                self._target,
+                self._sets[s],
+                own,
+                self._l1_ratio,
+                self._starts[s],
+                pure=False,
+            )
+            for s, own in penalties.items()
+        }
+        return client.gather(futures)
+
+    def _check(self, penalties: dict[int, np.ndarray], solved: dict[int, Stretch]) -> Iterator[tuple[int, np.ndarray]]:
+        """For each set: how many of its solutions hold for all CpGs, and which CpGs should join its working set."""
+        blocks, live = self._blocks, list(penalties)
+        scaled = [solved[s].residuals / (self._sets[s].sum() * self._l1_ratio * penalties[s][:, None]) for s in live]
+        bounds = np.cumsum([0, *map(len, scaled)])
+        reserves = RESERVES + max(len(stretch.predictors[-1].coefficients) for stretch in solved.values()) // 2
+        residuals = np.concatenate(scaled, dtype=np.float32)
+        check = share(
+            blocks.client, _Check(np.array(live), bounds, residuals, [self._working[s] for s in live], reserves)
+        )
+        failures, hardest = zip(
+            *blocks.client.gather(blocks.map(_check_block, check, each=(blocks.slices, self._moments))), strict=True
+        )
+        for failed, by_block in zip(
+            np.split(np.max(failures, axis=0), bounds[1:-1]), zip(*hardest, strict=True), strict=True
+        ):
+            cpgs, pulls = map(np.concatenate, zip(*by_block, strict=True))
+            yield int(np.argmax([*failed, True])), cpgs[pulls > 0][strongest(pulls[pulls > 0], reserves)]
+
+    def advance(self, penalties: dict[int, np.ndarray]) -> int:
+        """Try these next penalties of some sets, and return how many solutions were accepted."""
+        solved, total = self._solve(penalties), 0
+        for s, (accepted, joining) in zip(penalties, list(self._check(penalties, solved)), strict=True):
+            path, stretch, working = self.paths[s], solved[s], self._working[s]
+            path.cpgs += [working[row != 0] for row in stretch.standardised[:accepted]]
+            path.predictors += stretch.predictors[:accepted]
+            path.scores += list(stretch.scores[:accepted])
+            self._working[s], self._starts[s] = _next_working_set(working, stretch, accepted, joining)
+            total += accepted
+        return total
+
+
 def elastic_net_paths(
     blocks: Blocks,
     target: np.ndarray,
@@ -110,61 +186,18 @@ def elastic_net_paths(
     `moments` is the screen of `sets`, with `target` first. `needed(paths)` may say how many steps each set still
     needs in all, so that paths end once their cross-validation error has passed its minimum.
     """
-    client = blocks.client
-    missing, variance = moments["missing"].to_numpy(), moments["variance"].to_numpy()
-    with np.errstate(divide="ignore", invalid="ignore"):
-        weights = np.where(eligible, (variance * (1 - missing)) ** -0.5, 0).astype(np.float32)
-    means, gappy = np.nan_to_num(moments["mean"].to_numpy()), missing.any(axis=0)
-    per_block = [share(client, (means[:, block], weights[:, block], gappy[block])) for block in blocks.slices]
-    shared_target = share(client, target)
-
-    paths = [Path() for _ in sets]
-    first_pulls = np.where(eligible, np.abs(np.nan_to_num(moments["r"][0].to_numpy())), -1)
-    working = [np.sort(strongest(pull, min(RESERVES, (pull >= 0).sum()))) for pull in first_pulls]
-    starts = [np.zeros(len(cpgs)) for cpgs in working]
+    search = _Search(blocks, target, sets, moments, eligible, l1_ratio)
     with step("Elastic net", penalties.size) as advance:
         while True:
-            lengths = np.minimum(needed(paths) if needed else np.inf, np.full(len(sets), penalties.shape[1]))
-            live = [s for s, path in enumerate(paths) if len(path.scores) < lengths[s]]
-            if not live:
-                return paths
-            stretches = {
-                s: _next_penalties(penalties[s, len(paths[s].scores) :], first_pulls[s].max() / l1_ratio) for s in live
+            lengths = needed(search.paths) if needed else np.full(len(sets), penalties.shape[1])
+            upcoming = {
+                s: _next_penalties(penalties[s, len(path.scores) :], search.first_entry[s])
+                for s, path in enumerate(search.paths)
+                if len(path.scores) < lengths[s]
             }
-            pieces = blocks.gather(np.concatenate([working[s] for s in live]))
-            futures = [
-                client.submit(
-                    _solve, pieces, working[s], shared_target, sets[s], stretches[s], l1_ratio, starts[s], pure=False
-                )
-                for s in live
-            ]
-            del pieces
-            solved: list[Stretch] = client.gather(futures)
-
-            scaled = [
-                stretch.residuals / (sets[s].sum() * l1_ratio * stretches[s][:, None])
-                for s, stretch in zip(live, solved, strict=True)
-            ]
-            bounds = np.cumsum([0, *map(len, scaled)])
-            reserves = RESERVES + max(np.count_nonzero(stretch.standardised[-1]) for stretch in solved) // 2
-            check = _Check(
-                np.array(live), bounds, np.concatenate(scaled, dtype=np.float32), [working[s] for s in live], reserves
-            )
-            checked = client.gather(blocks.map(_check_block, share(client, check), each=(blocks.slices, per_block)))
-            failed = np.any([block_failed for block_failed, _ in checked], axis=0)
-
-            for i, (s, stretch) in enumerate(zip(live, solved, strict=True)):
-                accepted = int(np.argmax([*failed[bounds[i] : bounds[i + 1]], True]))
-                paths[s].cpgs += [working[s][row != 0] for row in stretch.standardised[:accepted]]
-                paths[s].predictors += stretch.predictors[:accepted]
-                paths[s].scores += list(stretch.scores[:accepted])
-                advance(accepted)
-                cpgs, pulls = (
-                    np.concatenate([hardest[i][0] for _, hardest in checked]),
-                    np.concatenate([hardest[i][1] for _, hardest in checked]),
-                )
-                joining = cpgs[strongest(pulls, min(reserves, np.count_nonzero(pulls)))] if pulls.any() else cpgs[:0]
-                working[s], starts[s] = _next_working_set(working[s], stretch, accepted, joining)
+            if not upcoming:
+                return search.paths
+            advance(search.advance(upcoming))
 
 
 def _next_penalties(remaining: np.ndarray, first_entry: float) -> np.ndarray:
@@ -178,7 +211,7 @@ def _next_penalties(remaining: np.ndarray, first_entry: float) -> np.ndarray:
 def _next_working_set(
     working: np.ndarray, stretch: Stretch, accepted: int, joining: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The next working set, and coefficients on it to start from. It only shrinks after progress, so it cannot cycle."""
+    """The next working set, and coefficients on it to start from. It shrinks only after progress, so never cycles."""
     keep = stretch.near if accepted else np.ones(len(working), bool)
     cpgs = np.union1d(working[keep], joining)
     start = np.zeros(len(cpgs))

@@ -40,7 +40,8 @@ def predict_ages(clock: Clock, betas: np.ndarray, min_coverage: float = MIN_COVE
             else "Check that the data and the clock are of one platform and species; sequencing data needs --manifest."
         )
         raise InputError(
-            f"The data has {len(clock.cpgs) - len(absent):,} of the {len(clock.cpgs):,} CpGs of the clock {clock.name!r}, "
+            f"The data has {len(clock.cpgs) - len(absent):,} of the {len(clock.cpgs):,} CpGs of the clock "
+            f"{clock.name!r}, "
             f"and at most {coverage.max():.0%} of its weight in any sample"
             f"{' (absent: ' + listing(absent, 3) + ')' if len(absent) else ''}. {remedy}"
         )

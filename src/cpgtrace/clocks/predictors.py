@@ -68,7 +68,8 @@ def squash(betas: np.ndarray, centre: np.ndarray, scale: np.ndarray) -> np.ndarr
 
 @dataclass(frozen=True)
 class Waves:
-    """z . coefficients + sum over k of (cosines[k] cos u[k] + sines[k] sin u[k]), with u = z . loadings . frequencies."""
+    """z . coefficients + cos(u) . cosines + sin(u) . sines, where z is the squashed betas and
+    u = z . loadings . frequencies."""
 
     kind: ClassVar[str] = "waves"
     centre: np.ndarray

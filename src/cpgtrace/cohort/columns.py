@@ -16,6 +16,7 @@ _ANNOTATION = re.compile(
     r"|unnamed: \d+|index|chr|chrom|chromosome|seqnames|pos|position|mapinfo|start|end|strand|gene|genes|symbol",
     re.IGNORECASE,
 )
+SAMPLE_ID = re.compile(r"sample[ ._]?(id|name)?|geo[ ._]accession|gsm|id|basename", re.IGNORECASE)
 _TRAIT = re.compile(r"(age|sex|gender|tissue|disease|status)(?![a-z])", re.IGNORECASE)
 _ROLES = {
     "p": r"de\w*ction[ ._-]*p([ ._-]*val(ue)?s?)?|(?<![a-z])(det[ ._-]*p|p[ ._-]*val(ue)?s?)",
@@ -41,16 +42,20 @@ def refuse_repeats(samples: Sequence[str], where: object) -> None:
 
 
 def name_rows(described: pd.DataFrame, where: object) -> tuple[pd.DataFrame, list[str]]:
-    """Index the text columns of a table with samples in rows by the sample ids, which are in the first of them."""
+    """Index the text columns of a table with samples in rows by the one named like an id, or else the first."""
+    names = list(described.columns)
     counting = [[str(row + first) for row in range(len(described))] for first in (0, 1)]
-    if described.shape[1] > 1 and not described.columns[0] and list(described.iloc[:, 0]) in counting:
-        # pandas and R number the rows in a nameless column, ahead of the real ids.
-        following = described.iloc[:, 1]
-        described = described.iloc[:, 1:] if following.is_unique and not _TRAIT.match(following.name) else described
-    if not described.shape[1] or _TRAIT.match(described.columns[0]):
+    place = next((i for i, name in enumerate(names) if SAMPLE_ID.fullmatch(name) and described.iloc[:, i].is_unique), 0)
+    # pandas and R number the rows in a nameless column, ahead of the real ids.
+    if not place and len(names) > 1 and not names[0] and list(described.iloc[:, 0]) in counting:
+        place = int(described.iloc[:, 1].is_unique and not _TRAIT.match(names[1]))
+    if not names or _TRAIT.match(names[place]):
         ids, notes = [f"row{row}" for row in counting[1]], ["The table has no sample ids, so its rows were numbered."]
     else:
-        ids, notes, described = list(described.iloc[:, 0]), [], described.iloc[:, 1:]
+        ids, notes = list(described.iloc[:, place].fillna("")), []
+        described = described.iloc[:, [i for i in range(len(names)) if i != place]]
+    if "" in ids:
+        raise InputError(f"{where} has no sample id in row {ids.index('') + 1} below its header.")
     refuse_repeats(ids, where)
     return described.loc[:, described.columns != ""].set_axis(ids), notes
 

@@ -49,7 +49,7 @@ def _strands_in_genome(calls: pd.DataFrame, genome: Genome) -> np.ndarray:
 
 
 class _Spool:
-    """Every sample's calls, kept in a scratch file. A site is its chromosome's number and its position in one integer."""
+    """Every sample's calls, kept in a scratch file. A site is one integer: chromosome number and position."""
 
     def __init__(self, file: IO[bytes], genome: Genome | None) -> None:
         self._file, self._genome = file, genome
@@ -128,7 +128,8 @@ def _natural(chrom: str) -> list[object]:
 
 def open_calls(paths: Sequence[Path], keep: CallFilter, scratch: IO[bytes]) -> Source:
     """Sites are named `chr1:100` after the 1-based position of the plus-strand C."""
-    spool, notes = _Spool(scratch, keep.genome), []
+    spool = _Spool(scratch, keep.genome)
+    notes: list[str] = []
 
     def load() -> None:
         with step("Reading methylation calls", len(paths)) as advance:
@@ -185,7 +186,10 @@ def _notes(spool: _Spool, keep: CallFilter, kept: int, total: int) -> Iterator[s
         f"{1 - keep.max_missing:.0%} of the samples."
     )
     if spool.unstranded:
-        yield "Calls without a strand stay at their own position. If the two strands are listed apart, --genome merges them."
+        yield (
+            "Calls without a strand stay at their own position. If the two strands are listed apart, "
+            "--genome merges them."
+        )
     if spool.off_cpg:
         yield f"Left out {spool.off_cpg:,} calls that are not on a CG of the genome."
     if spool.highest_level:

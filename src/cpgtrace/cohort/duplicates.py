@@ -67,7 +67,7 @@ def find_duplicates(cohorts: Mapping[str, Cohort]) -> pd.DataFrame:
 
 
 def duplicate_labels(cohorts: Mapping[str, Cohort], duplicates: pd.DataFrame) -> np.ndarray:
-    """For the samples of all cohorts in order: the first copy's id for each that has copies, and otherwise None."""
+    """For the samples of all cohorts in order: the first copy's id for each that has copies, and otherwise NaN."""
     from scipy.sparse import coo_array, csgraph
 
     everyone = pd.MultiIndex.from_tuples(
@@ -79,4 +79,4 @@ def duplicate_labels(cohorts: Mapping[str, Cohort], duplicates: pd.DataFrame) ->
     copies = pd.Series([f"{sample}@{name}" for name, sample in everyone]).groupby(
         csgraph.connected_components(graph)[1]
     )
-    return np.where(copies.transform("size") > 1, copies.transform("first"), None)  # type: ignore[call-overload]
+    return copies.transform("first").where(copies.transform("size") > 1).to_numpy()

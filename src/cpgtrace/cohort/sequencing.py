@@ -14,7 +14,7 @@ from cpgtrace.reference.intervals import chromosomes, first_lines
 
 _KIND = "methylation calls"
 _ROWS_PER_PIECE = 2_000_000
-_ENDINGS = r"[._](gz|bz2|xz|zst|txt|tsv|csv|cov|bed|bedgraph|bedmethyl|methylkit|bismark|zero|deduplicated|bt2|pe|(my)?cpg|cx|report)"
+_ENDINGS = "gz|bz2|xz|zst|txt|[tc]sv|cov|bed(graph|methyl)?|methylkit|bismark|zero|deduplicated|bt2|pe|(my)?cpg|report"
 _NAMES = {
     "sample": r"sample([ ._]?(id|name))?",
     "chrom": r"#?(chr|chrom|chromosome|seqnames)",
@@ -41,13 +41,14 @@ _LAYOUTS = {
 
 def sample_name(file_name: str) -> str:
     """A file's name without the endings that tools add."""
-    return re.sub(rf"(?<=.)({_ENDINGS})+$", "", re.split(r"[/\\]", file_name)[-1], flags=re.IGNORECASE)
+    return re.sub(rf"(?<=.)([._]({_ENDINGS}))+$", "", re.split(r"[/\\]", file_name)[-1], flags=re.IGNORECASE)
 
 
 def find_layout(path: Path) -> tuple[int, str, dict[str, int]] | None:
     """The number of lines before the calls, the separator and the columns; or None if this is no file of calls."""
     for number, line in enumerate(first_lines(path, 10, 1_000)):
         separator = next((mark for mark in "\t;," if mark in line), " ")
+        line = line.rstrip(separator)
         mixed = separator == "\t" and len(line.split()) == 18
         cells = [cell.strip(' "') for cell in (line.split() if mixed or separator == " " else line.split(separator))]
         separator = r"\s+" if (mixed and " " in line) or separator == " " else separator
@@ -92,6 +93,7 @@ def read_calls(path: Path) -> Iterator[pd.DataFrame]:
                 file,
                 sep=separator,
                 header=None,
+                index_col=False,
                 skiprows=skip,
                 usecols=list(columns.values()),
                 dtype=dict.fromkeys(columns.values(), float) | text,

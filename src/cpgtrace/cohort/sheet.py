@@ -8,7 +8,7 @@ import pandas as pd
 from xopen import xopen
 
 from cpgtrace.cohort.ages import age_columns, with_ages
-from cpgtrace.cohort.columns import refuse_repeats
+from cpgtrace.cohort.columns import SAMPLE_ID, refuse_repeats
 from cpgtrace.cohort.delimited import read_layout
 from cpgtrace.cohort.sequencing import sample_name
 from cpgtrace.cohort.series_matrix import is_series_matrix, read_header
@@ -16,7 +16,6 @@ from cpgtrace.cohort.workbook import as_csv
 from cpgtrace.errors import InputError, listing
 from cpgtrace.files import reading
 
-_ID_NAME = re.compile(r"sample[ ._]?(id|name)?|geo[ ._]accession|gsm|id|basename", re.IGNORECASE)
 _SEXES = {"f": "female", "female": "female", "woman": "female", "m": "male", "male": "male", "man": "male"}
 _MISSING = ["", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "#N/A"]
 _RESERVED = {"beta", "cpg", "sample", "methylated", "depth", "cpg_missing", "sample_missing"}
@@ -60,7 +59,7 @@ def _distinct(names: list[str]) -> list[str]:
 
 def _keys(sheet: pd.DataFrame) -> Iterator[list[tuple[str, pd.Series]]]:
     """Columns that may hold the matrix's ids, in tiers from the most likely to the least."""
-    yield [(name, sheet[name]) for name in sheet if _ID_NAME.fullmatch(name.rstrip("_"))]
+    yield [(name, sheet[name]) for name in sheet if SAMPLE_ID.fullmatch(name.rstrip("_"))]
     yield [(name, sheet[name]) for i, name in enumerate(sheet) if i == 0 or sheet[name].is_unique]
     files = [name for name in sheet if sheet[name].str.contains(r"\.[A-Za-z]\w+$").all()]
     yield [(name, sheet[name].map(sample_name)) for name in files]

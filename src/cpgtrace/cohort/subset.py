@@ -11,7 +11,7 @@ from cpgtrace.cohort.source import Source
 
 
 def arrange(values: np.ndarray, names: pd.Index, cpgs: pd.Index) -> np.ndarray:
-    """sample x `cpgs` from CpG x sample `values` whose rows are `names`. Replicates are averaged; absent CpGs are NaN."""
+    """sample x `cpgs` from CpG x sample `values` whose rows are `names`. Replicates are averaged."""
     table = pd.DataFrame(values, names)
     return (table if names.is_unique else table.groupby(level=0).mean()).reindex(cpgs).to_numpy(np.float32).T
 

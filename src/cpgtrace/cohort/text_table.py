@@ -26,16 +26,18 @@ def open_table(layout: Layout, known_samples: Collection[str] = ()) -> Source:
     """Open a table in either orientation. Where ids do not look like CpGs, `known_samples` settles which it is."""
     if not layout.preview:
         raise InputError(f"{layout.path} has a header but no rows.")
-    columns = [[row[i] for row in layout.preview if i < len(row)] for i in range(min(len(layout.header), 3))]
-    shares = [cpg_share(cells) for cells in columns]
+    columns = {i: [row[i] for row in layout.preview if i < len(row)] for i in sorted({0} | _text_columns(layout))}
+    shares = {i: cpg_share(cells) for i, cells in columns.items()}
     if is_cpg(layout.header[0]) and is_number(layout.header[-1]) and shares[0] > 0.5:
         raise InputError(f"{layout.path} has no header row. Add one that names the samples.")
-    if max(shares) > 0.5:
-        return _cpgs_in_rows(layout, int(np.argmax(shares)))
+    if max(shares.values()) > 0.5:
+        return _cpgs_in_rows(layout, max(shares, key=shares.__getitem__))
     if cpg_share(layout.header) > 0.25:
         return _samples_in_rows(layout, [i for i, name in enumerate(layout.header) if is_cpg(name)])
     if set(columns[0]) & set(known_samples) and not set(layout.header[1:]) & set(known_samples):
         return _samples_in_rows(layout, sorted(set(range(1, len(layout.header))) - _text_columns(layout)))
+    if all(not cell or (is_number(cell) and not cell.isdigit()) for cell in columns[0]):
+        raise InputError(f"{layout.path} has no CpG ids, in its header or in a column.")
     return _cpgs_in_rows(layout, 0)
 
 

@@ -48,7 +48,7 @@ class Motif:
         lowest = self.scores.min(axis=1, keepdims=True)
         density = np.ones(1)
         for steps in np.rint((self.scores - lowest) / _SCORE_STEP).astype(int):
-            density = sum(np.pad(density, (shift, steps.max() - shift)) for shift in steps) / 4
+            density = np.mean([np.pad(density, (shift, steps.max() - shift)) for shift in steps], axis=0)
         tail = np.append(density[::-1].cumsum()[::-1], 0)
         first = int(np.argmax(tail <= p_value * (1 + 1e-9)))
         if not tail[first]:
@@ -123,7 +123,7 @@ def _from_meme(text: str) -> list[Motif]:
     """Biopython's parser rounds counts and needs a background section, which the format makes optional."""
     found = []
     for section in re.split(r"^\s*MOTIF\s+", text, flags=re.MULTILINE)[1:]:
-        identifier, name, *_ = [*section.partition("\n")[0].split(), ""]
+        identifier, _, name = " ".join(section.partition("\n")[0].split()).partition(" ")
         heading, _, body = section.partition("letter-probability")[2].partition("\n")
         rows = re.match(r"[\d\s.eE+-]*", body)
         sites = re.search(r"nsites=\s*([\d.eE+]+)", heading)

@@ -87,7 +87,7 @@ def load_cohorts(job: Job, inputs: Mapping[str, Input], draft: Draft, manifest: 
         if name not in training
     }
     if len(training) == 1:
-        return Cohorts(each, *training.values(), validation, duplicates)  # type: ignore[call-arg]
+        return Cohorts(each, next(iter(training.values())), validation, duplicates)
     return Cohorts(
         each,
         write_pooled(training, shared_cpgs(training), duplicates, draft.path / ".pooled.zarr"),

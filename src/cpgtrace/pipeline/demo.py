@@ -26,11 +26,20 @@ def _compare(truth: Truth, draft: Draft) -> list[dict[str, str]]:
     near = next(iter(draft.record["motifs"].values()))["near_cpgs"]
     cases = found.table("groups").query("group == 'case'").iloc[0]
     rows = {
-        f"{len(truth.cpgs)} strong age CpGs among {_CPGS:,}": f"{top.isin(truth.cpgs).sum()} of them in the top {len(top)}",
-        f"{len(truth.genes)} genes whose enhancers hold them": f"{pd.Series(truth.genes).isin(genes).sum()} traced through an enhancer",
+        f"{len(truth.cpgs)} strong age CpGs among {_CPGS:,}": (
+            f"{top.isin(truth.cpgs).sum()} of them in the top {len(top)}"
+        ),
+        f"{len(truth.genes)} genes whose enhancers hold them": (
+            f"{pd.Series(truth.genes).isin(genes).sum()} traced through an enhancer"
+        ),
         f"One process of those genes, {truth.term}": f"The first term is {best['term']}, FDR {best['fdr']:.1g}",
-        f"{len(truth.motif_sites)} FOXO3 sites beside the CpGs": f"{len(truth.motif_sites.merge(hits.drop_duplicates()))} found; more than near matched probes, p = {near['p']:.1g}",
-        f"Cases {CASE_YEARS:g} years older than controls": f"{cases['difference']:.1f} years (95% CI {cases['lower']:.1f} to {cases['upper']:.1f})",
+        f"{len(truth.motif_sites)} FOXO3 sites beside the CpGs": (
+            f"{len(truth.motif_sites.merge(hits.drop_duplicates()))} found; more than near matched probes, "
+            f"p = {near['p']:.1g}"
+        ),
+        f"Cases {CASE_YEARS:g} years older than controls": (
+            f"{cases['difference']:.1f} years (95% CI {cases['lower']:.1f} to {cases['upper']:.1f})"
+        ),
     }
     return [{"planted": planted, "found": result} for planted, result in rows.items()]
 

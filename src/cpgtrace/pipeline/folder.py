@@ -1,4 +1,4 @@
-"""The run folder. Results are drafted beside the earlier ones, and replace them only when the whole run has succeeded."""
+"""The run folder. Results are drafted, and replace the earlier ones only when the whole run has succeeded."""
 
 import json
 import platform

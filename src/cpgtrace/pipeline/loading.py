@@ -117,7 +117,12 @@ def open_input(
     files = dict.fromkeys(data if isinstance(data, list) else [], "data") | (
         {sheet: "samples"} if isinstance(sheet, Path) else {}
     )
-    settings = {"cpgtrace": version("cpgtrace"), "age": age, "scale": scale, "min_depth": calls.min_depth}
+    settings: dict[str, Any] = {
+        "cpgtrace": version("cpgtrace"),
+        "age": age,
+        "scale": scale,
+        "min_depth": calls.min_depth,
+    }
     settings |= {"max_missing": calls.max_missing, "genome": calls.genome and calls.genome.index.parent.name}
     # Data in memory has no checksum, so a store of it is never taken for the same input again.
     on_disk = isinstance(data, list) and not isinstance(sheet, pd.DataFrame)

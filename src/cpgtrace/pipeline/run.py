@@ -54,7 +54,7 @@ def run_job(
     in_memory: Mapping[str, Any] | None = None,
     opening_section: Callable[[Draft], Section] | None = None,
 ) -> Run:
-    """`in_memory` may hold the `data` or `samples` of a job's only cohort. `opening_section` reads the drafted results."""
+    """`in_memory` may hold the `data` or `samples` of a job's only cohort. `opening_section` reads the draft."""
     in_memory = in_memory or {}
     check_folder(out)
     named = [

@@ -122,7 +122,8 @@ def run_trace(
                 else reference.manifest.index[~reference.manifest.index.str.match("rs")]
             )
             say(
-                "The background is the whole manifest. If fewer CpGs could have been chosen, list them with --background."
+                "The background is the whole manifest. If fewer CpGs could have been chosen, "
+                "list them with --background."
             )
         explanation = None
         if clock and data is not None:

@@ -30,7 +30,7 @@ def _sums(chunk: np.ndarray) -> np.ndarray:
 
 
 class Components:
-    """PCA on z-scores of up to `CPGS` evenly spread CpGs, through dask-ml, with the samples in chunks on the cluster."""
+    """PCA on z-scores of up to `CPGS` evenly spread CpGs, by dask-ml, with samples in chunks on the cluster."""
 
     def __init__(self, blocks: Blocks, seed: int = 0) -> None:
         cpgs = np.unique(np.linspace(0, blocks.shape[1] - 1, CPGS).astype(int))

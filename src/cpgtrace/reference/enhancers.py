@@ -1,10 +1,12 @@
 """Enhancers, and published links from enhancers to genes."""
 
+import re
 from pathlib import Path
 
 import pandas as pd
 from xopen import xopen
 
+from cpgtrace.cohort.delimited import read_layout
 from cpgtrace.errors import InputError, listing
 from cpgtrace.files import reading
 from cpgtrace.reference.intervals import as_intervals, first_lines, read_columns
@@ -12,7 +14,7 @@ from cpgtrace.reference.intervals import as_intervals, first_lines, read_columns
 # States 13 to 18 of Roadmap's 25-state model, and their like in other models. Transcribed states (TxEnh) are not taken.
 _ENHANCER_STATE = r"(?:^|_)Enh"
 _MOST_STATES = 100
-_ABC_COLUMNS = ["chr", "start", "end", "TargetGene", "ABC.Score", "CellType"]
+_ABC_COLUMNS = ["chr", "start", "end", "targetgene", "abcscore", "celltype"]
 
 
 def read_enhancers(path: Path) -> pd.DataFrame:
@@ -36,7 +38,7 @@ def read_links(path: Path, cell_type: str | None = None) -> pd.DataFrame:
     """`chrom, start, end, gene, score` from JEME, from ABC, or from BED with the gene as its name."""
     with reading(path, "enhancer-gene links"):
         head = "\n".join(first_lines(path, 5))
-        if "TargetGene" in head:
+        if re.search(r"target.?gene", head, re.IGNORECASE):
             links = _from_abc(path, cell_type)
         elif cell_type:
             raise InputError(f"`cell_type` chooses among ABC predictions, but {path} is not an ABC table.")
@@ -49,22 +51,25 @@ def read_links(path: Path, cell_type: str | None = None) -> pd.DataFrame:
         else:
             table = read_columns(path)
             links = as_intervals(table[0], table[1], table[2]).assign(gene=table[3], score=table.get(4))
-    links["score"] = pd.to_numeric(links["score"], errors="coerce")
+        links["score"] = links["score"].astype("str").replace(".", None).str.replace(",", ".").astype(float)
     return links.groupby(["chrom", "start", "end", "gene"], as_index=False)["score"].max()
 
 
 def _from_abc(path: Path, cell_type: str | None) -> pd.DataFrame:
-    pieces, seen = [], set()
+    layout, pieces, seen = read_layout(path), [], set()
+    names = [re.sub(r"\W|_", "", name).lower() for name in layout.header]
+    columns = {names.index(name): name for name in _ABC_COLUMNS if name in names}
     with xopen(path, "rb", threads=0) as file:
+        file.read(layout.start)
         for piece in pd.read_csv(
-            file, sep="\t", usecols=lambda name: name.lstrip("#") in _ABC_COLUMNS, chunksize=500_000
+            file, sep=layout.separator, header=None, usecols=list(columns), dtype="str", chunksize=500_000
         ):
-            piece = piece.rename(columns={"#chr": "chr"})
-            seen |= set(piece.get("CellType", []))
-            pieces.append(piece[piece["CellType"] == cell_type] if cell_type else piece)
+            piece = piece.rename(columns=columns).dropna(subset="targetgene")
+            seen |= set(piece["celltype"].dropna().unique() if "celltype" in piece else [])
+            pieces.append(piece[piece["celltype"] == cell_type] if cell_type else piece)
     if cell_type not in seen and (cell_type or len(seen) > 1):
         raise InputError(f"Set `cell_type` under [reference] to one of those in {path}: {listing(sorted(seen), 150)}.")
     table = pd.concat(pieces, ignore_index=True)
     return as_intervals(table["chr"], table["start"], table["end"]).assign(
-        gene=table["TargetGene"], score=table["ABC.Score"]
+        gene=table["targetgene"].str.strip(), score=table["abcscore"]
     )

@@ -7,7 +7,7 @@ import pandas as pd
 
 from cpgtrace.errors import InputError
 from cpgtrace.files import reading
-from cpgtrace.reference.intervals import as_intervals, read_columns
+from cpgtrace.reference.intervals import as_intervals, positions, read_columns
 
 
 def read_genes(path: Path) -> pd.DataFrame:
@@ -38,7 +38,7 @@ def _from_gtf(table: pd.DataFrame) -> pd.DataFrame:
     def attribute(name: str) -> pd.Series:
         return table[8].str.extract(rf'(?:^|;)\s*{name}[ =]"?([^";]+)', expand=False)
 
-    records = as_intervals(table[0], table[3].astype(int) - 1, table[4]).assign(
+    records = as_intervals(table[0], positions(table[3]) - 1, table[4]).assign(
         gene=attribute("gene_name").fillna(attribute("gene_id")),
         strand=table[6],
         transcript=attribute("transcript_id").fillna(""),

@@ -2,7 +2,9 @@
 
 import codecs
 import hashlib
+import re
 import shutil
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -73,17 +75,19 @@ def _prepare(path: Path, copy: Path, index: Path) -> None:
             plain.write(start)
             shutil.copyfileobj(packed, plain, 2**22)
     fasta = path if is_plain else copy
+    with fasta.open("rb") as file:
+        stray_whitespace = re.search(rb"\r[^\n]|\n[^>\n]*[ \t]", file.read(2**16))
     with replacing(index) as draft_index:
-        try:
-            pyfaidx.Faidx(str(fasta), indexname=str(draft_index)).close()
-        except pyfaidx.FastaIndexingError:
-            # An index needs lines of one length, which a file edited by hand may not have.
-            from Bio.SeqIO.FastaIO import SimpleFastaParser
+        if not stray_whitespace:
+            with suppress(pyfaidx.FastaIndexingError):
+                return pyfaidx.Faidx(str(fasta), indexname=str(draft_index)).close()
+        # An index needs lines of bases alone and of one length, which a file edited by hand may not have.
+        from Bio.SeqIO.FastaIO import SimpleFastaParser
 
-            with replacing(copy) as draft, fasta.open() as ragged, draft.open("w") as even:
-                even.writelines(f">{title}\n{bases}\n" for title, bases in SimpleFastaParser(ragged))
-            draft_index.unlink(missing_ok=True)
-            pyfaidx.Faidx(str(copy), indexname=str(draft_index)).close()
+        with replacing(copy) as draft, fasta.open() as ragged, draft.open("w") as even:
+            even.writelines(f">{title}\n{bases}\n" for title, bases in SimpleFastaParser(ragged))
+        draft_index.unlink(missing_ok=True)
+        pyfaidx.Faidx(str(copy), indexname=str(draft_index)).close()
 
 
 def check_sites(genome: Genome, sites: pd.DataFrame) -> None:

@@ -52,11 +52,20 @@ def read_columns(path: Path, separator: str | None = None) -> pd.DataFrame:
     separator = separator or next((mark for mark in "\t,;" if mark in lines[start]), r"\s+")
     with xopen(path, "rb", threads=0) as file:
         table = pd.read_csv(file, sep=separator, header=None, skiprows=start, dtype="str", encoding="utf-8-sig")
+    table = table.apply(lambda cells: cells.str.strip())
     return table[table[0].notna() & ~table[0].str.startswith("#")].reset_index(drop=True)
 
 
+def positions(cells: pd.Series) -> pd.Series:
+    """Whole numbers, also as R writes them: 1e+05."""
+    numbers = cells.astype(float)
+    if len(odd := cells[numbers % 1 != 0]):
+        raise ValueError(f"{odd.iloc[0]!r} is no position")
+    return numbers.astype(np.int64)
+
+
 def as_intervals(chrom: pd.Series, start: pd.Series, end: pd.Series) -> pd.DataFrame:
-    table = pd.DataFrame({"chrom": chromosomes(chrom), "start": start.astype(np.int64), "end": end.astype(np.int64)})
+    table = pd.DataFrame({"chrom": chromosomes(chrom), "start": positions(start), "end": positions(end)})
     if len(backwards := table[table["start"] > table["end"]]):
         raise ValueError("the interval {}:{}-{} ends before it starts".format(*backwards.iloc[0]))
     return table
@@ -70,7 +79,7 @@ def read_islands(path: Path) -> pd.DataFrame:
     """CpG islands from BED, or from UCSC's table with its leading `bin` column."""
     with reading(path, "CpG islands"):
         table = read_columns(path)
-        first = 0 if table[1].str.strip().str.isdigit().all() and not _has_bin(table) else 1
+        first = 0 if table[1].str.fullmatch(r"[\d.eE+]+").all() and not _has_bin(table) else 1
         islands = as_intervals(table[first], table[first + 1], table[first + 2])
     return islands.sort_values(["chrom", "start"], ignore_index=True)
 

@@ -10,7 +10,7 @@ from xopen import xopen
 from cpgtrace.cohort.probes import probe_names
 from cpgtrace.errors import InputError
 from cpgtrace.files import reading
-from cpgtrace.reference.intervals import chromosomes, first_lines
+from cpgtrace.reference.intervals import chromosomes, first_lines, positions
 
 # Each field's column names, lower-cased, in Illumina's, the Zhou lab's and Bioconductor's manifests.
 _COLUMNS = {
@@ -49,8 +49,8 @@ def read_manifest(path: Path) -> pd.DataFrame:
             )
         table.columns = pd.Index(sorted(columns, key=columns.__getitem__))
         table = table[~table["cpg"].eq("[Controls]").cummax()].dropna(subset=list(_REQUIRED))
-        table = table.assign(chrom=chromosomes(table["chrom"]), position=pd.to_numeric(table["position"]) - offset)
-    table = table[(table["position"] >= 0) & ~table["chrom"].isin(["chr0", "chr*"])].astype({"position": int})
+        table = table.assign(chrom=chromosomes(table["chrom"]), position=positions(table["position"]) - offset)
+    table = table[(table["position"] >= 0) & ~table["chrom"].isin(["chr0", "chr*"])]
     table = table.set_axis(probe_names(table["cpg"].str.strip()).rename("cpg"))
     manifest = table[~table.index.duplicated()].reindex(columns=FIELDS).astype(dict.fromkeys(FIELDS[2:], "str"))
     if manifest.empty:

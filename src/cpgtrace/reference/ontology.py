@@ -97,7 +97,8 @@ def _read_processes(path: Path) -> tuple[pd.Series, dict[str, int], sparse.csr_a
         raise InputError(f"{path} has no biological_process terms.")
     number = {term: i for i, term in enumerate(processes)}
     edges = [(number[child], number[parent]) for child, parent in graph.edges() if child in number and parent in number]
-    reach = incidence(*np.array(edges + [(i, i) for i in number.values()]).T, (len(number), len(number)))
+    children, parents = np.array(edges + [(i, i) for i in number.values()]).T
+    reach = incidence(children, parents, (len(number), len(number)))
     while (further := reach @ reach).nnz > reach.nnz:
         reach = further
     term_of = {other: number[term] for term, data in processes.items() for other in data.get("alt_id", [])} | number

@@ -103,7 +103,8 @@ def accuracy_section(
 ) -> Section:
     own = metrics.iloc[0]
     findings = [
-        f"On samples that it was not trained on, the clock ({clock}) is off by {own['mean_abs_error']:.2f} years on average "
+        f"On samples that it was not trained on, the clock ({clock}) is off by {own['mean_abs_error']:.2f} "
+        "years on average "
         f"(median {own['median_abs_error']:.2f}, R² {own['r2']:.2f})."
     ]
     if own["r2"] < 0.1:
@@ -141,7 +142,8 @@ def accuracy_section(
         columns |= {"wilcoxon": "Wilcoxon W", "wilcoxon_p": "p", "corrected_t_p": "Corrected t-test p"}
         folds = len(by_fold[["repeat", "fold"]].drop_duplicates())
         caption = (
-            "Each model's mean absolute error minus the clock's, in years. Folds share training samples, so the paired t-test "
+            "Each model's mean absolute error minus the clock's, in years. Folds share training samples, "
+            "so the paired t-test "
             "is too ready to reject; the corrected test and the bootstrap over donors are sounder. "
             + (f"With {folds} folds, Wilcoxon's p cannot go below {2 ** (1 - folds):.3g}. " if folds < 7 else "")
             + "No p-value is adjusted for the number of models."
@@ -199,7 +201,8 @@ def groups_section(groups: pd.DataFrame) -> Section | None:
             "marker": {"color": BLUE, "size": 8},
         }
         caption = (
-            f"Age acceleration by {column} in {cohort}, against {reference}, adjusted for {rows['adjusted_for'].iloc[0]}, "
+            f"Age acceleration by {column} in {cohort}, against {reference}, "
+            f"adjusted for {rows['adjusted_for'].iloc[0]}, "
             "with 95% intervals and the number of samples."
         )
         axis = {"zeroline": True, "rangemode": "tozero"}
@@ -219,7 +222,8 @@ def groups_section(groups: pd.DataFrame) -> Section | None:
     cases = groups[is_control(groups["reference"])]
     for row in cases[cases["p"] < 0.05 / max(cases["p"].count(), 1)].nsmallest(3, "p").itertuples():
         findings.append(
-            f"The group {row.group} reads {abs(row.difference):.1f} years {'older' if row.difference > 0 else 'younger'} "
+            f"The group {row.group} reads {abs(row.difference):.1f} years "
+            f"{'older' if row.difference > 0 else 'younger'} "
             f"than {row.reference} (95% CI {row.lower:+.1f} to {row.upper:+.1f})."
         )
     columns = {
@@ -231,5 +235,8 @@ def groups_section(groups: pd.DataFrame) -> Section | None:
     }
     columns |= {"mean_acceleration": "Predicted minus actual", "difference": "Against reference", "p": "p"}
     formats = {"p": p_value, "mean_acceleration": "+.2f", "difference": "+.2f"}
-    caption = "Error and acceleration in years, for groups of five or more. The p-values are not adjusted, and groupings may be confounded."
+    caption = (
+        "Error and acceleration in years, for groups of five or more. The p-values are not adjusted, "
+        "and groupings may be confounded."
+    )
     return Section("Groups", findings, [*blocks, table(groups.astype({"group": "str"}), columns, caption, formats)])

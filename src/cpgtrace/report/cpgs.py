@@ -11,7 +11,10 @@ from cpgtrace.report.page import Block, Section, packed, table, widget
 
 _SHOWN = 20
 _LISTED = 2_500
-_LISTED_COLUMNS = "mean_abs_shap weight direction r genes chrom position region gene_region island_relation folds_selected folds_top oof_shap oof_shap_sd motif_hits"
+_LISTED_COLUMNS = (
+    "mean_abs_shap weight direction r genes chrom position region gene_region island_relation folds_selected "
+    "folds_top oof_shap oof_shap_sd motif_hits"
+)
 
 
 class Examples(NamedTuple):
@@ -181,7 +184,8 @@ def cpg_section(cpgs: pd.DataFrame, links: pd.DataFrame | None, examples: Exampl
     if cpgs[size].nunique() > 1:
         regions = _regions(cpgs, size)
         named = [
-            f"{row.cpg}{f' with {row.count - 1} neighbour' + 's' * (row.count > 2) if row.count > 1 else ''} ({row.gene + ', ' if row.gene else ''}{row.share:.1%})"
+            f"{row.cpg}{f' with {row.count - 1} neighbour' + 's' * (row.count > 2) if row.count > 1 else ''} "
+            f"({row.gene + ', ' if row.gene else ''}{row.share:.1%})"
             for row in regions[:3].itertuples()
         ]
         findings.append(f"Of its {len(cpgs):,} CpGs, the heaviest are {', '.join(named)}.")
@@ -194,6 +198,9 @@ def cpg_section(cpgs: pd.DataFrame, links: pd.DataFrame | None, examples: Exampl
                 | ({"size": "Years"} if size != "weight" else {})
                 | {"share": "Share of weight"}
             )
-            caption = f"The leading regions. Neighbouring CpGs {'that move together ' * (examples is not None)}count as one finding."
+            caption = (
+                f"The leading regions. Neighbouring CpGs {'that move together ' * (examples is not None)}count as "
+                "one finding."
+            )
             blocks.append(table(regions, columns, caption, {"share": ".1%"}))
     return Section("CpGs", findings, [*blocks, _explorer(cpgs, links, examples, per_sample)])

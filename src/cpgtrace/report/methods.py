@@ -60,9 +60,12 @@ def _training(recipe: Recipe, training: Training, cpgs: int) -> list[Block]:
     )
     return [
         paragraph(
-            f"Models were trained with cpgtrace {version('cpgtrace')} on {training.splits.sets.shape[1]:,} samples and {cpgs:,} CpGs, "
-            f"and judged by {_folds(recipe, training)} (seed {recipe.seed}).{excluded}{listed} Within each training set, CpGs that "
-            f"were nearly constant or missing in more than {screen.max_missing:.0%} of samples were dropped, and other gaps took "
+            f"Models were trained with cpgtrace {version('cpgtrace')} on {training.splits.sets.shape[1]:,} "
+            f"samples and {cpgs:,} CpGs, "
+            f"and judged by {_folds(recipe, training)} (seed {recipe.seed}).{excluded}{listed} Within each "
+            "training set, CpGs that "
+            f"were nearly constant or missing in more than {screen.max_missing:.0%} of samples were dropped, "
+            "and other gaps took "
             f"the training mean.{selected}"
             + " The elastic net saw all remaining CpGs." * ("elastic_net" in train.learners)
             + f" Ages were log-transformed below {train.adult_age:g} years." * train.transform_age
@@ -70,8 +73,10 @@ def _training(recipe: Recipe, training: Training, cpgs: int) -> list[Block]:
         paragraph(
             f"The learners were {'; '.join(map(described, train.learners))}.{searched}"
             + " Penalties and stacking weights were learned on inner folds of each training set." * recipe.nested
-            + f" The clock's method, {clock.name}, was fixed beforehand. Refitted on all samples, it is {weights} {clock.intercept:+.2f} "
-            "years. Its intervals are conformal, from out-of-fold errors scaled by predicted age. Contributions are TreeSHAP "
+            + f" The clock's method, {clock.name}, was fixed beforehand. Refitted on all samples, "
+            f"it is {weights} {clock.intercept:+.2f} "
+            "years. Its intervals are conformal, from out-of-fold errors scaled by predicted age. "
+            "Contributions are TreeSHAP "
             "values for trees, exact Shapley values for linear members, and Aumann-Shapley values for the kernel."
         ),
     ]
@@ -81,22 +86,27 @@ def _biology(reference: Reference, motifs: Sequence[Motif]) -> list[Block]:
     sentences = []
     if reference.traces:
         sentences.append(
-            f"CpGs were linked to genes by promoters ({PROMOTER_UPSTREAM:,} bp before to {PROMOTER_DOWNSTREAM} bp after a TSS), by "
-            f"published enhancer links or else an enhancer's nearest TSS, and by lying in or within {NEAR_GENE / 1000:g} kb of a gene."
+            f"CpGs were linked to genes by promoters ({PROMOTER_UPSTREAM:,} bp before to "
+            f"{PROMOTER_DOWNSTREAM} bp after a TSS), by "
+            "published enhancer links or else an enhancer's nearest TSS, "
+            f"and by lying in or within {NEAR_GENE / 1000:g} kb of a gene."
         )
     if reference.gene_sets:
         sentences.append(
-            f"Terms with {SMALLEST_TERM} to {LARGEST_TERM} background genes were tested by CpG (hypergeometric) and by gene (weighted by "
+            f"Terms with {SMALLEST_TERM} to {LARGEST_TERM} background genes were tested by CpG "
+            "(hypergeometric) and by gene (weighted by "
             "probes per gene); the larger p-value was kept and adjusted by Benjamini and Hochberg's method."
         )
     if motifs:
         sentences.append(
-            f"Both strands were scanned for {', '.join(f'{motif.label} at {motif.min_score:.3g} bits' for motif in motifs)}, scoring "
+            "Both strands were scanned for "
+            f"{', '.join(f'{motif.label} at {motif.min_score:.3g} bits' for motif in motifs)}, scoring "
             f"log₂ odds against a uniform background with {PSEUDOCOUNT} added to each count."
         )
     if reference.files:
         sentences.append(
-            f"Reference data{f' ({reference.build})' * bool(reference.build)}: {'; '.join(f'{part}, {name}' for part, name in reference.files.items())}."
+            f"Reference data{f' ({reference.build})' * bool(reference.build)}: "
+            f"{'; '.join(f'{part}, {name}' for part, name in reference.files.items())}."
         )
     return [
         paragraph(

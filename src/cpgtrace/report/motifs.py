@@ -1,6 +1,7 @@
 """The section on motifs. Hits reach the page only as counts in bins, so its size does not grow with them."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -117,10 +118,11 @@ def _around_islands(motif: Motif, profile: IslandProfile) -> Block:
         },
     ]
     caption = (
-        f"Hits around the starts of {profile.islands:,} CpG islands. The expectation, with its pointwise 95% band, is from "
+        f"Hits around the starts of {profile.islands:,} CpG islands. The expectation, "
+        "with its pointwise 95% band, is from "
         f"the same sequence shuffled within {SHUFFLE_WINDOW} bp."
     )
-    axes = {"xaxis": {"zeroline": True}, "yaxis": {"rangemode": "tozero"}}
+    axes: dict[str, Any] = {"xaxis": {"zeroline": True}, "yaxis": {"rangemode": "tozero"}}
     return figure(
         f"{motif.id}-islands",
         caption,
@@ -128,7 +130,7 @@ def _around_islands(motif: Motif, profile: IslandProfile) -> Block:
         "Distance from island start (kb)",
         f"Hits per {BIN} bp, all islands",
         **axes,
-    )  # type: ignore[arg-type]
+    )
 
 
 def motif_section(
@@ -143,7 +145,8 @@ def motif_section(
     for number, motif in enumerate(motifs):
         own = hits[hits["motif"] == motif.id]
         sentences = [
-            f"{motif.label} has {len(own):,} hits of at least {motif.min_score:.3g} bits in {sum(genome.lengths.values()) / 1e6:,.1f} Mb."
+            f"{motif.label} has {len(own):,} hits of at least {motif.min_score:.3g} bits in "
+            f"{sum(genome.lengths.values()) / 1e6:,.1f} Mb."
         ]
         near = nearby.get(motif.id)
         if near and near.sites < _FEWEST_LOCI:
@@ -153,14 +156,17 @@ def motif_section(
         elif near:
             verdict = "more than" if near.p < 0.05 else "not significantly more than"
             sentences.append(
-                f"Within {WINDOW / 1000:g} kb of the {near.sites} leading loci in this genome lie {near.observed:,}, {verdict} the "
+                f"Within {WINDOW / 1000:g} kb of the {near.sites} leading loci in this genome lie "
+                f"{near.observed:,}, {verdict} the "
                 f"{near.expected:.1f} near probes matched for GC content and island relation (p = {p_value(near.p)})."
             )
         findings += [" ".join(sentences)] * (number < 3)
         if len(own) and (profile := profiles.get(motif.id)):
             sentences.append(
-                f"Beyond what base composition explains, it is {profile.excess:.2f} times as frequent within {NEAR / 1000:g} kb of an "
-                f"island's start as {NEAR / 1000:g} to {FLANK / 1000:g} kb away (95% CI {profile.interval[0]:.2f} to {profile.interval[1]:.2f})."
+                f"Beyond what base composition explains, it is {profile.excess:.2f} times as frequent within "
+                f"{NEAR / 1000:g} kb of an "
+                f"island's start as {NEAR / 1000:g} to {FLANK / 1000:g} kb away (95% CI "
+                f"{profile.interval[0]:.2f} to {profile.interval[1]:.2f})."
             )
         blocks.append(paragraph(" ".join(sentences)))
         if len(own) and number < _MOTIFS_DRAWN:

@@ -56,7 +56,10 @@ def _components(samples: pd.DataFrame) -> Block:
         points(outliers, "pc1", "pc2", name="Outlier")
         | {"marker": {"symbol": "circle-open", "size": 11, "color": "#222"}}
     )
-    caption = "The first two principal components of all training samples. Circled samples are outliers within their own study."
+    caption = (
+        "The first two principal components of all training samples. Circled samples are outliers within their "
+        "own study."
+    )
     return figure(
         "principal-components",
         caption + note,
@@ -91,7 +94,10 @@ def _sex(samples: pd.DataFrame, per_sample: bool) -> tuple[list[str], list[Block
             samples["x_half_methylated"].groupby(stated.astype(object).fillna("neither")), PALETTE, strict=False
         )
     ]
-    found = f"The X chromosome contradicts the stated sex of {len(wrong):,} samples{': ' + listing(wrong) if per_sample and len(wrong) else ''}."
+    found = (
+        f"The X chromosome contradicts the stated sex of {len(wrong):,} "
+        f"samples{': ' + listing(wrong) if per_sample and len(wrong) else ''}."
+    )
     caption = "Sex from the X chromosome, where females have many probes near one half. " + found * bool(
         stated.notna().any()
     )
@@ -114,7 +120,8 @@ def quality_section(
         if per_sample
         else [re.sub(r"( (?:samples?|rows)\b[^:]*): .*", r"\1.", note, flags=re.DOTALL) for note in notes]
     )
-    findings, blocks = [], [bullets(notes) if notes else paragraph("Nothing was dropped or converted.")]
+    findings: list[str] = []
+    blocks = [bullets(notes) if notes else paragraph("Nothing was dropped or converted.")]
     if "outlier" in samples:
         outliers = samples[samples["outlier"] == "yes"]
         fate = (

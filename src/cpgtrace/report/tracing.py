@@ -98,8 +98,10 @@ def _sankey(flows: pd.DataFrame, unit: str, kind: str) -> Block:
         for title, x, anchor in titles
     ]
     caption = (
-        f"{kind} Widths are {'mean |SHAP| in years' if unit == 'years' else 'shares of the weight'} for {steps['cpg'].nunique()} CpGs: the "
-        f"leading ones, and the leading ones in enhancers. They hold {shown['flow'].sum() / flows['flow'].sum():.0%} of the total. A CpG is shared "
+        f"{kind} Widths are {'mean |SHAP| in years' if unit == 'years' else 'shares of the weight'} for "
+        f"{steps['cpg'].nunique()} CpGs: the "
+        "leading ones, and the leading ones in enhancers. They hold "
+        f"{shown['flow'].sum() / flows['flow'].sum():.0%} of the total. A CpG is shared "
         "equally among its genes, and a gene among the processes shown; what reaches none is unassigned."
     )
     height = int(np.clip(28 * steps.nunique().max() + 100, 360, 1_000))
@@ -117,7 +119,10 @@ def _sankey(flows: pd.DataFrame, unit: str, kind: str) -> Block:
 def _by_process(flows: pd.DataFrame, unit: str) -> Block:
     totals = flows.groupby("process")["flow"].sum().sort_values(ascending=False)
     rest, totals = totals.get(UNASSIGNED, 0), totals.drop(UNASSIGNED, errors="ignore")
-    caption = f"All CpGs, summed by process. Another {rest:.3g} {unit}, {rest / flows['flow'].sum():.0%} of the total, are unassigned."
+    caption = (
+        f"All CpGs, summed by process. Another {rest:.3g} {unit}, {rest / flows['flow'].sum():.0%} of the total, "
+        "are unassigned."
+    )
     trace = bars(
         list(range(len(totals))),
         totals,
@@ -148,12 +153,18 @@ def trace_section(trace: Trace, flows: pd.DataFrame, in_years: bool) -> Section 
     significant = [] if enrichment is None else list(significant_terms(enrichment)["name"])
     if significant:
         findings.append(f"The {trace.tested:,} CpGs tested are enriched at FDR 5% for: {listing(significant, 3)}.")
-        kind = f"Where the weight goes. Only these processes are enriched: {listing(significant, 10)}; any others merely describe."
+        kind = (
+            f"Where the weight goes. Only these processes are enriched: {listing(significant, 10)}; "
+            "any others merely describe."
+        )
     else:
         findings.append(
             "Enrichment was not tested, which needs gene sets and a background larger than the CpGs tested."
             if enrichment is None
-            else f"No process is enriched at FDR 5% among the {trace.tested:,} CpGs tested, against the {trace.background:,} that could have been chosen."
+            else (
+                f"No process is enriched at FDR 5% among the {trace.tested:,} CpGs tested, "
+                f"against the {trace.background:,} that could have been chosen."
+            )
         )
         kind = "A description, not a finding: no process here is significantly enriched."
     blocks = [_sankey(flows, unit, kind)]
@@ -179,7 +190,10 @@ def trace_section(trace: Trace, flows: pd.DataFrame, in_years: bool) -> Section 
             "folded": "Like terms",
             "genes": "Which genes",
         }
-        caption = "The leading terms, corrected for probes per gene. Terms that rest on the same genes are folded into one row."
+        caption = (
+            "The leading terms, corrected for probes per gene. Terms that rest on the same genes are folded into "
+            "one row."
+        )
         blocks.append(
             table(
                 leading, columns, caption + " None is significant." * (not significant), {"p": p_value, "fdr": p_value}

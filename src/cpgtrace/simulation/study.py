@@ -56,7 +56,7 @@ def write_study(cohort: SimulatedCohort, folder: Path) -> tuple[dict[str, str], 
     is_gc = random.random(len(in_island)) < np.where(in_island, 0.68, 0.41)
     bases = np.frombuffer(b"ATCG", np.uint8)[2 * is_gc + random.integers(2, size=len(is_gc))]
     bases[places], bases[places + 1] = ord("C"), ord("G")
-    motifs = (places[planted, None] + [22, 62]).ravel()
+    motifs = np.add.outer(places[planted], [22, 62]).ravel()
     bases[motifs[:, None] + np.arange(len(MOTIF_WORD))] = np.frombuffer(MOTIF_WORD, np.uint8)
 
     def located(at: np.ndarray) -> pd.DataFrame:

@@ -1,5 +1,6 @@
 """Mapping a kernel over the blocks of a cohort, on the cluster."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -51,7 +52,7 @@ class Blocks:
         self.slices = betas.blocks()
         self._betas = share(client, betas)
         memory = sum(worker["memory_limit"] or 0 for worker in client.scheduler_info(n_workers=-1)["workers"].values())
-        keep = keep and 4 * np.prod(self.shape) < _SHARE_OF_MEMORY_TO_KEEP * memory
+        keep = keep and 4 * math.prod(self.shape) < _SHARE_OF_MEMORY_TO_KEEP * memory
         self._kept = [client.submit(_read, self._betas, block, pure=False) for block in self.slices] if keep else None
 
     def map(self, function: Callable[..., Any], *common: Any, each: Sequence[Sequence[Any]] = ()) -> list[Future]:

@@ -37,12 +37,11 @@ class Enrichment:
 
     def _count_cpgs(self, rows: np.ndarray) -> np.ndarray:
         pieces = np.split(rows, range(_CPGS_PER_PRODUCT, len(rows), _CPGS_PER_PRODUCT))
-        return sum(
-            np.bincount((self._links[piece] @ self._members).indices, minlength=len(self._sizes)) for piece in pieces
-        )
+        counts = [np.bincount((self._links[own] @ self._members).indices, minlength=len(self._sizes)) for own in pieces]
+        return np.sum(counts, axis=0)
 
     def test(self, cpgs: pd.Index) -> pd.DataFrame:
-        """The terms that `cpgs` reach, by p-value. The FDR is Benjamini and Hochberg's over all terms, reached or not."""
+        """The terms that `cpgs` reach, by p-value. The FDR (Benjamini-Hochberg) is over all terms, reached or not."""
         rows = self._cpgs.get_indexer(cpgs)
         rows = rows[rows >= 0]
         reached = np.flatnonzero(self._links[rows].sum(axis=0))

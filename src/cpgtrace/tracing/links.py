@@ -53,7 +53,7 @@ def _nearest_tss(enhancers: pd.DataFrame, genes: pd.DataFrame) -> pd.DataFrame:
 
 
 def link_sites(sites: pd.DataFrame, reference: Reference) -> pd.DataFrame:
-    """`COLUMNS`, in the order of `sites` and then of `EVIDENCE`. `distance` is from the CpG to the gene's 1-based `tss`.
+    """`COLUMNS`, in the order of `sites` and then of `EVIDENCE`. `distance` is to the gene's 1-based `tss`.
 
     An enhancer falls back on its nearest TSS only where no published link covers the CpG. A gene is linked by its body,
     its neighbourhood or the manifest only where nothing more direct links it. Symbols are brought up to date.

@@ -77,7 +77,7 @@ class XGBoost(_Booster):
 
 
 def xgboost_importance(betas: np.ndarray, ages: np.ndarray, seed: int) -> np.ndarray:
-    """Each column's total gain. Every tree sees a few columns, so the weaker of two correlated CpGs also gets a turn."""
+    """Each column's total gain. Every tree sees a few columns, so correlated CpGs each get a turn."""
     import xgboost
 
     params = _xgboost_params(ages, min(1.0, 10 / np.sqrt(betas.shape[1])), seed) | {"eta": 0.05, "max_depth": 3}
