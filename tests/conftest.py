@@ -1,16 +1,20 @@
 import os
+import shutil
+import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
-from support import ROOT
+from support import QUICK_TOML, ROOT, write
 
 import cpgtrace
 from cpgtrace.cluster import Compute
 from cpgtrace.job import Annotation, read_job
 from cpgtrace.reference import download
 from cpgtrace.reference.bundle import read_reference
+from cpgtrace.simulation.cohort import SimulatedCohort
+from cpgtrace.simulation.study import write_study
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -19,6 +23,7 @@ def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CPGTRACE_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("CPGTRACE_MIRROR", "http://127.0.0.1:9")
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
         patch.setenv("NO_PROXY", "127.0.0.1")
         patch.delenv("CPGTRACE_CATALOGUE", raising=False)
         patch.setattr(download, "FIRST_PAUSE_SECONDS", 0.01)
@@ -79,3 +84,25 @@ def server(monkeypatch, tmp_path):
         threading.Thread(target=mirror.serve_forever, args=(0.02,), daemon=True).start()
         yield mirror
         mirror.shutdown()
+
+
+@pytest.fixture(scope="session")
+def job(tmp_path_factory):
+    folder, cohort = tmp_path_factory.mktemp("study"), SimulatedCohort(70, 2_500, missing=0.02)
+    cohort.write_series_matrix(folder / "matrix.txt.gz")
+    reference = "".join(f"{part} = '{name}'\n" for part, name in write_study(cohort, folder)[0].items())
+    return write(folder / "job.toml", f"[[cohorts]]\nsource = 'matrix.txt.gz'\n{QUICK_TOML}[reference]\n{reference}")
+
+
+@pytest.fixture(scope="session")
+def usual(job):
+    return cpgtrace.run(job, job.parent / "usual")
+
+
+@pytest.fixture(scope="session")
+def private_mounts():
+    """Gives a launcher whose command sees a mount that no other process does."""
+    unshare = ["unshare", "--map-root-user", "--mount"]
+    if not shutil.which("unshare") or subprocess.run([*unshare, "true"], capture_output=True).returncode:
+        pytest.skip("mount namespaces are not available")
+    return lambda mount: [*unshare, "sh", "-c", f'{mount} && exec "$@"', "sh"]

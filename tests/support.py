@@ -52,3 +52,10 @@ def command(*arguments, cwd=None):
         cwd=cwd,
         env=environment,
     )
+
+
+def assert_same_results(folder, usual):
+    assert (folder / "motif_hits.bed").read_bytes() == (usual.folder / "motif_hits.bed").read_bytes()
+    for path in usual.folder.glob("*.csv"):
+        with (folder / path.name).open("rb") as file:
+            pd.testing.assert_frame_equal(pd.read_csv(file), pd.read_csv(path), rtol=1e-5, atol=1e-6, obj=path.name)

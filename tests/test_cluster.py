@@ -1,21 +1,20 @@
-import json
+import os
+import re
 import subprocess
 import sys
-import time
-from pathlib import Path
 
-import pandas as pd
 import psutil
 import pytest
-from support import QUICK_TOML, command, write
+from clusters import dask_cluster
+from distributed import Security
+from support import ROOT, assert_same_results, command, write
 
 import cpgtrace
 from cpgtrace import InputError, cluster
 from cpgtrace.cohort import delimited, store
 from cpgtrace.explain import cohort as explaining
 from cpgtrace.motifs import scan
-from cpgtrace.simulation.cohort import SimulatedCohort
-from cpgtrace.simulation.study import write_study
+from cpgtrace.profiles import read_profile
 
 
 @pytest.mark.parametrize("workers", [None, 2])
@@ -32,27 +31,6 @@ def test_a_local_cluster_listens_on_loopback_only(workers):
     assert set(hosts) == {"127.0.0.1"}
 
 
-@pytest.fixture(scope="module")
-def job(tmp_path_factory):
-    folder, cohort = tmp_path_factory.mktemp("study"), SimulatedCohort(70, 2_500, missing=0.02)
-    cohort.write_series_matrix(folder / "matrix.txt.gz")
-    reference = "".join(f"{part} = '{name}'\n" for part, name in write_study(cohort, folder)[0].items())
-    return write(folder / "job.toml", f"[[cohorts]]\nsource = 'matrix.txt.gz'\n{QUICK_TOML}[reference]\n{reference}")
-
-
-@pytest.fixture(scope="module")
-def usual(job):
-    return cpgtrace.run(job, job.parent / "usual")
-
-
-def assert_same_results(folder, usual):
-    assert (folder / "motif_hits.bed").read_bytes() == (usual.folder / "motif_hits.bed").read_bytes()
-    for path in usual.folder.glob("*.csv"):
-        pd.testing.assert_frame_equal(
-            pd.read_csv(folder / path.name), pd.read_csv(path), rtol=1e-5, atol=1e-6, obj=path.name
-        )
-
-
 def test_results_depend_on_neither_chunk_sizes_nor_the_number_of_workers(job, usual, tmp_path, monkeypatch):
     sizes = [(store, "TILE_BYTES", 30_000), (store, "BLOCK_BYTES", 100_000), (delimited, "BLOCK_BYTES", 50_000)]
     for module, name, size in [
@@ -65,26 +43,66 @@ def test_results_depend_on_neither_chunk_sizes_nor_the_number_of_workers(job, us
     assert_same_results(cpgtrace.run(job, tmp_path / "out", workers=1).folder, usual)
 
 
-def test_a_running_scheduler_and_its_workers_give_the_same_results(job, usual, tmp_path):
-    dask, found = Path(sys.executable).with_name("dask"), tmp_path / "scheduler.json"
-    common = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard", "--scheduler-file", found]
-    commands = [[dask, "scheduler", "--port", "0", *common], *[[dask, "worker", "--nthreads", "1", *common]] * 2]
-    processes = [subprocess.Popen(own, cwd=tmp_path, stderr=subprocess.DEVNULL) for own in commands]
-    try:
-        deadline = time.monotonic() + 60
-        while not (found.exists() and found.read_text().endswith("}")) and time.monotonic() < deadline:
-            time.sleep(0.1)
-        done = command(
-            "run", job.name, "--out", "remote", "--scheduler", json.loads(found.read_text())["address"], cwd=job.parent
+def test_a_running_scheduler_gives_the_same_results_over_tls(job, usual, tmp_path):
+    security = Security.temporary()
+    certificate, key = (
+        write(tmp_path / "ca.pem", security.tls_ca_file),
+        write(tmp_path / "key.pem", security.tls_client_key),
+    )
+    options = ["--protocol", "tls", "--tls-ca-file", certificate, "--tls-cert", certificate, "--tls-key", key]
+    with dask_cluster(tmp_path, options=options) as running:
+        profile = (
+            f"kind = 'scheduler'\naddress = '{running.address}'\ntls = "
+            f"{{ca = 'ca.pem', certificate = 'ca.pem', key = 'key.pem'}}"
         )
-    finally:
-        for process in reversed(processes):
-            process.terminate()
-            process.wait()
+        done = command(
+            "run", job.name, "--out", "remote", "--cluster", write(tmp_path / "tls.toml", profile), cwd=job.parent
+        )
     assert done.returncode == 0, done.stderr
     assert done.stdout.endswith("Report: remote/report.html\n")
     assert all(line.endswith(" s") for line in done.stderr.splitlines()), "nothing but the stages is logged"
     assert_same_results(job.parent / "remote", usual)
+
+
+def test_slurm_workers_give_the_same_results(job, usual, tmp_path, monkeypatch):
+    if not os.environ.get("CPGTRACE_TEST_SLURM"):
+        pytest.skip("set CPGTRACE_TEST_SLURM=1 on a one-node SLURM, such as deploy/one-node-slurm starts")
+    profile = (ROOT / "deploy" / "profiles" / "slurm.toml").read_text()
+    for name, value in {"workers": 2, "host": "'127.0.0.1'", "cores": 1, "memory": "'3GB'", "wait_minutes": 2}.items():
+        profile = re.sub(rf"(?m)^{name} = .*", f"{name} = {value}", profile)
+    profile += "worker_extra_args = ['--host', '127.0.0.1', '--dashboard-address', '127.0.0.1:0']\n"
+    monkeypatch.chdir(tmp_path)
+    assert_same_results(
+        cpgtrace.run(job, tmp_path / "out", cluster=write(tmp_path / "slurm.toml", profile)).folder, usual
+    )
+    assert len(list((tmp_path / "slurm-logs").glob("*.err"))) == 2
+
+
+@pytest.mark.parametrize(
+    ("profile", "cause"),
+    [
+        ("kind = 'slurm'\nhost = '0.0.0.0'", "own network"),
+        (
+            "kind = 'kubernetes'\noptions = {image = 'x', scheduler_service_type = 'LoadBalancer'}",
+            "keep the scheduler private",
+        ),
+        ("kind = 'aws'\noptions = {image = 'x', vpc = 'v', subnets = ['s']}", "needs `security_groups`"),
+        ("kind = 'scheduler'\naddress = 'tls://127.0.0.1:9'", "tls"),
+    ],
+)
+def test_a_profile_that_would_expose_the_scheduler_is_refused(tmp_path, profile, cause):
+    with pytest.raises(InputError, match=cause):
+        read_profile(write(tmp_path / "profile.toml", profile))
+
+
+def test_a_dry_run_estimates_every_stage_and_a_job_that_cannot_fit_says_so_at_the_start(job, tmp_path):
+    plan = cpgtrace.plan(job, tmp_path / "out").set_index("stage")
+    assert {"ingest", "screen", "elastic net", "explain", "scan"} <= set(plan.index)
+    assert plan.loc["ingest", "disk_gb"] == pytest.approx(70 * 2_500 * 3.2e-9, rel=0.3)
+    for attempt in (cpgtrace.plan, cpgtrace.run):
+        with pytest.raises(InputError, match=r"needs about 1\.\d GB on a worker, and it has 0\.9 GB"):
+            attempt(job, tmp_path / "out", memory="900MB")
+    assert not (tmp_path / "out").exists()
 
 
 def test_worker_processes_start_from_a_script_without_a_main_guard(tmp_path):
@@ -95,6 +113,6 @@ def test_worker_processes_start_from_a_script_without_a_main_guard(tmp_path):
 
 
 def test_an_absent_scheduler_is_named(job, tmp_path, monkeypatch):
-    monkeypatch.setattr(cluster, "_CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.3)
     with pytest.raises(InputError, match="No Dask scheduler answers"):
         cpgtrace.run(job, tmp_path / "out", scheduler="tcp://127.0.0.1:9")

@@ -20,7 +20,8 @@ from cpgtrace.job import Job, read_job
 
 SOURCE = ROOT / "src" / "cpgtrace"
 LAYERS = [
-    {"errors", "files", "jit", "progress", "tasks", "tables", "cluster"},
+    {"errors", "files", "jit", "progress", "tasks", "tables", "locations", "settings", "versions", "checkpoints"}
+    | {"cluster", "profiles", "supervision"},
     {"cohort", "reference"},
     {"sites", "clocks", "explain", "tracing", "motifs", "quality", "simulation"},
     {"report", "job"},

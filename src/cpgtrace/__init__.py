@@ -1,6 +1,6 @@
 """Train DNA-methylation age clocks and trace them to CpGs, enhancers, genes and processes."""
 
-from cpgtrace.api import demo, export, ingest, list_clocks, predict, run, scan, simulate, trace, train
+from cpgtrace.api import demo, export, ingest, list_clocks, plan, predict, run, scan, simulate, trace, train
 from cpgtrace.errors import InputError
 from cpgtrace.progress import show_progress
 
@@ -10,6 +10,7 @@ __all__ = [
     "export",
     "ingest",
     "list_clocks",
+    "plan",
     "predict",
     "run",
     "scan",

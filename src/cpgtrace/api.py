@@ -1,7 +1,8 @@
 """The public functions. Each command is a thin call to one of them; heavy libraries load only when it runs.
 
 `data` is a store, a data file, a URL, a GEO accession, a list of sequencing files, a DataFrame or an xarray Dataset.
-`samples` is a sample sheet: a file or a DataFrame. `scheduler`, `workers` and `memory` say where to compute.
+`samples` is a sample sheet: a file or a DataFrame. `scheduler`, `cluster` (a profile), or `workers` and `memory`
+say where to compute. Any path may be an fsspec URL.
 """
 
 from __future__ import annotations
@@ -12,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cpgtrace.errors import InputError
+from cpgtrace.locations import is_url, location
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -36,7 +38,7 @@ def _call_filter(min_depth: int | None, max_missing: float | None, genome: PathL
     from cpgtrace.reference.genome import open_genome
 
     return CallFilter(
-        **_given(min_depth=min_depth, max_missing=max_missing, genome=genome and open_genome(fetch(os.fspath(genome))))
+        **_given(min_depth=min_depth, max_missing=max_missing, genome=genome and open_genome(fetch(str(genome))))
     )
 
 
@@ -44,15 +46,21 @@ def _manifest(name: PathLike | None) -> pd.DataFrame | None:
     from cpgtrace.reference.catalogue import fetch
     from cpgtrace.reference.manifest import read_manifest
 
-    return read_manifest(fetch(os.fspath(name))) if name else None
+    return read_manifest(fetch(str(name))) if name else None
 
 
 def _check_not_input(out: PathLike | None, *inputs: Any) -> None:
     names = [name for given in inputs for name in (given if isinstance(given, list | tuple) else [given])]
-    if out and Path(out).resolve() in [Path(name).resolve() for name in names if isinstance(name, str | os.PathLike)]:
+    if out and location(out).resolve() in [
+        location(name).resolve() for name in names if isinstance(name, str | os.PathLike) and not is_url(name)
+    ]:
         raise InputError(f"{out} is an input, and would be overwritten. Choose another --out.")
-    if out and Path(out).is_dir():
+    if out and location(out).is_dir():
         raise InputError(f"{out} is a folder; name a file.")
+
+
+def _folder_for(job: PathLike, out: PathLike | None) -> Path:
+    return location(out or Path("results", location(job).stem))
 
 
 def demo(
@@ -61,12 +69,13 @@ def demo(
     scheduler: str | None = None,
     workers: int | None = None,
     memory: str | None = None,
+    cluster: PathLike | None = None,
 ) -> Run:
     """Simulate a study with a known truth and run the whole job on it."""
     from cpgtrace.cluster import Compute
     from cpgtrace.pipeline.demo import run_demo
 
-    return run_demo(Path(out), Compute(scheduler, workers, memory))
+    return run_demo(location(out), Compute(scheduler, workers, memory, cluster))
 
 
 def run(
@@ -76,15 +85,31 @@ def run(
     scheduler: str | None = None,
     workers: int | None = None,
     memory: str | None = None,
+    cluster: PathLike | None = None,
 ) -> Run:
     """Run a job file. `out` defaults to `results/` and the file's name."""
     from cpgtrace.cluster import Compute
     from cpgtrace.job import Job, read_job
     from cpgtrace.pipeline.run import run_job
 
-    return run_job(
-        read_job(Path(job), Job), Path(out or Path("results", Path(job).stem)), Compute(scheduler, workers, memory)
-    )
+    return run_job(read_job(location(job), Job), _folder_for(job, out), Compute(scheduler, workers, memory, cluster))
+
+
+def plan(
+    job: PathLike,
+    out: PathLike | None = None,
+    *,
+    scheduler: str | None = None,
+    workers: int | None = None,
+    memory: str | None = None,
+    cluster: PathLike | None = None,
+) -> pd.DataFrame:
+    """Check a job file and its inputs, and estimate each stage's memory and disk. Nothing is run."""
+    from cpgtrace.cluster import Compute
+    from cpgtrace.job import Job, read_job
+    from cpgtrace.pipeline.run import plan_job
+
+    return plan_job(read_job(location(job), Job), _folder_for(job, out), Compute(scheduler, workers, memory, cluster))
 
 
 def ingest(
@@ -98,12 +123,25 @@ def ingest(
     max_missing: float | None = None,
     genome: PathLike | None = None,
     manifest: PathLike | None = None,
+    scheduler: str | None = None,
+    workers: int | None = None,
+    memory: str | None = None,
+    cluster: PathLike | None = None,
 ) -> Path:
     """Write a store that `xarray.open_zarr` opens. Several tables or stores are pooled, with every CpG of any."""
-    from cpgtrace.pipeline.ingest import run_ingest
+    from cpgtrace.pipeline.ingest import ingest_on_cluster, run_ingest
+    from cpgtrace.progress import say
 
-    run_ingest(data, Path(out), samples, age, scale, _call_filter(min_depth, max_missing, genome), _manifest(manifest))
-    return Path(out)
+    settings = age, scale, _call_filter(min_depth, max_missing, genome), _manifest(manifest)
+    if scheduler or workers or cluster:
+        from cpgtrace.cluster import Compute
+
+        notes = ingest_on_cluster(Compute(scheduler, workers, memory, cluster), data, location(out), samples, *settings)
+    else:
+        notes = run_ingest(data, location(out), samples, *settings)
+    for note in notes:
+        say(note)
+    return location(out)
 
 
 def train(
@@ -122,23 +160,23 @@ def train(
     scheduler: str | None = None,
     workers: int | None = None,
     memory: str | None = None,
+    cluster: PathLike | None = None,
 ) -> Run:
     """Cross-validate models, save a clock and explain it. A job file offers more: selection, tracing, validation."""
     from cpgtrace.cluster import Compute
-    from cpgtrace.job import Job, validated
+    from cpgtrace.job import Job
+    from cpgtrace.pipeline.loading import is_name
     from cpgtrace.pipeline.run import run_job
-
-    def is_name(value: Any) -> bool:
-        return isinstance(value, str | os.PathLike)
+    from cpgtrace.settings import validated
 
     names = [data] if is_name(data) else data if isinstance(data, list | tuple) else None
-    cohort = _given(source=[os.fspath(name) for name in names or ["in memory"]], age=age, scale=scale)
-    cohort |= {"samples": os.fspath(samples)} if is_name(samples) else {}  # type: ignore[arg-type]
+    cohort = _given(source=[str(name) for name in names or ["in memory"]], age=age, scale=scale)
+    cohort |= {"samples": str(samples)} if is_name(samples) else {}  # type: ignore[arg-type]
     settings = _given(folds=folds, repeats=repeats, group=group, models=models and _listed(models), adult_age=adult_age)
     content = {"name": f"Age clock from {Path(cohort['source'][0]).name if names else 'data in memory'}", "seed": seed}
     job = validated(Job, content | {"cohorts": [cohort], "train": settings, "qc": {"pca": False}}, "Settings")
     in_memory = _given(data=None if names else data, samples=None if is_name(samples) else samples)
-    return run_job(job, Path(out), Compute(scheduler, workers, memory), in_memory)
+    return run_job(job, location(out), Compute(scheduler, workers, memory, cluster), in_memory)
 
 
 def predict(
@@ -167,7 +205,7 @@ def predict(
     for target in (out, contributions):
         _check_not_input(target, clock, data, samples, means, manifest)
     loaded, sites, calls = (
-        load_clock(os.fspath(clock), adult_age),
+        load_clock(str(clock), adult_age),
         _manifest(manifest),
         _call_filter(min_depth, None, genome),
     )
@@ -176,10 +214,10 @@ def predict(
             loaded = with_means_of(loaded, opened, sites)
     with open_input(data, samples, age, scale, calls) as opened:
         ages = run_predict(
-            loaded, opened, sites, _listed(covariates), min_coverage, Path(contributions) if contributions else None
+            loaded, opened, sites, _listed(covariates), min_coverage, location(contributions) if contributions else None
         )
     if out:
-        write_csv(ages, Path(out))
+        write_csv(ages, location(out))
     return ages
 
 
@@ -199,8 +237,8 @@ def export(clock: PathLike, out: PathLike, *, adult_age: float | None = None) ->
     from cpgtrace.clocks.published import load_clock
 
     _check_not_input(out, clock)
-    write_rnbeads(load_clock(os.fspath(clock), adult_age), Path(out))
-    return Path(out)
+    write_rnbeads(load_clock(str(clock), adult_age), location(out))
+    return location(out)
 
 
 def trace(
@@ -215,6 +253,7 @@ def trace(
     scheduler: str | None = None,
     workers: int | None = None,
     memory: str | None = None,
+    cluster: PathLike | None = None,
 ) -> Run:
     """Trace CpGs or a clock with the [reference] of a job file, or else with downloaded hg19 data for blood.
 
@@ -225,19 +264,26 @@ def trace(
     from cpgtrace.job import BLOOD_HG19, Annotation, read_job
     from cpgtrace.pipeline.trace import read_cpg_list, run_trace
 
-    settings = read_job(Path(reference), Annotation) if reference else BLOOD_HG19
-    subject = os.fspath(what) if isinstance(what, str | os.PathLike) else probe_names(list(what)).unique()
+    settings = read_job(location(reference), Annotation) if reference else BLOOD_HG19
+    subject = str(what) if isinstance(what, str | os.PathLike) else probe_names(list(what)).unique()
     if not len(subject):
         raise InputError("There are no CpGs to trace.")
     universe = None
     if background is not None:
         universe = (
-            read_cpg_list(Path(background))
+            read_cpg_list(location(background))
             if isinstance(background, str | os.PathLike)
             else probe_names(list(background))
         )
     return run_trace(
-        subject, settings, Path(out), Compute(scheduler, workers, memory), universe, data, samples, adult_age
+        subject,
+        settings,
+        location(out),
+        Compute(scheduler, workers, memory, cluster),
+        universe,
+        data,
+        samples,
+        adult_age,
     )
 
 
@@ -251,24 +297,26 @@ def scan(
     scheduler: str | None = None,
     workers: int | None = None,
     memory: str | None = None,
+    cluster: PathLike | None = None,
 ) -> pd.DataFrame:
     """Motif hits on both strands, as a table and, with `out`, as BED6. The default is FOXO3 at 8 bits."""
-    from cpgtrace.cluster import Compute, require_visible
+    from cpgtrace.cluster import Compute
     from cpgtrace.motifs.matrices import FOXO3, load_motifs
     from cpgtrace.motifs.scan import scan_genome, write_bed
     from cpgtrace.reference.catalogue import fetch
     from cpgtrace.reference.genome import open_genome
+    from cpgtrace.supervision import require_visible
 
     names = [motif] if isinstance(motif, str | os.PathLike) else list(motif or [FOXO3])
     _check_not_input(out, fasta, names)
-    motifs = load_motifs([os.fspath(name) for name in names], min_score, p_value)
-    with Compute(scheduler, workers, memory).connect() as client:
-        genome = open_genome(fetch(os.fspath(fasta)))
-        for path in (genome.fasta, genome.index):
+    motifs = load_motifs([str(name) for name in names], min_score, p_value)
+    with Compute(scheduler, workers, memory, cluster).connect() as client:
+        genome = open_genome(fetch(str(fasta)))
+        for path in () if genome.url else (genome.fasta, genome.index):
             require_visible(client, path)
         hits = scan_genome(client, genome, motifs)
     if out:
-        write_bed(hits, Path(out))
+        write_bed(hits, location(out))
     return hits
 
 
@@ -277,7 +325,7 @@ def simulate(samples: int, cpgs: int, out: PathLike, *, seed: int = 0, missing: 
     from cpgtrace.cohort.ingest import write_store
     from cpgtrace.simulation.cohort import SimulatedCohort
 
-    cohort, path = SimulatedCohort(samples, cpgs, seed, missing), Path(out)
+    cohort, path = SimulatedCohort(samples, cpgs, seed, missing), location(out)
     if path.name.endswith((".txt", ".txt.gz")):
         cohort.write_series_matrix(path)
     else:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -31,7 +32,7 @@ Inputs = Annotated[
 ClockName = Annotated[
     str, typer.Argument(help="A run or clock folder, a published clock's name, or a coefficient file.")
 ]
-Folder = Annotated[Path, typer.Option("--out", help="The folder for the results.")]
+Folder = Annotated[str, typer.Option("--out", help="The folder for the results.")]
 Samples = Annotated[str | None, typer.Option(help="A sample sheet: CSV, TSV, xlsx or a series matrix.")]
 Age = Annotated[str | None, typer.Option(help="The column of ages, where more than one could be.")]
 Scale = Annotated[Literal["auto", "beta", "percent", "m-value"], typer.Option(help="What the values are.")]
@@ -45,6 +46,7 @@ FileScale = Annotated[
     typer.Option("--adult-age", min=0, help="For a coefficient file: the adult age of its transform, or 0 for years."),
 ]
 Scheduler = Annotated[str | None, typer.Option(help="The address of a running Dask scheduler.")]
+Cluster = Annotated[str | None, typer.Option(metavar="PROFILE.toml", help="A cluster profile.")]
 Workers = Annotated[int | None, typer.Option(help="Local worker processes. [default: a thread per core]")]
 Memory = Annotated[str | None, typer.Option(help="Total memory of the local cluster, such as 6GB.")]
 
@@ -96,32 +98,45 @@ def _options(
 
 @app.command()
 def demo(
-    out: Folder = Path("cpgtrace-demo"), scheduler: Scheduler = None, workers: Workers = None, memory: Memory = None
+    out: Folder = "cpgtrace-demo",
+    scheduler: Scheduler = None,
+    workers: Workers = None,
+    memory: Memory = None,
+    cluster: Cluster = None,
 ) -> None:
     """Run the whole job on a simulated study."""
     with show_progress():
-        finished = api.demo(out, scheduler=scheduler, workers=workers, memory=memory)
+        finished = api.demo(out, scheduler=scheduler, workers=workers, memory=memory, cluster=cluster)
     _summarise(finished)
 
 
 @app.command()
 def run(
-    job: Annotated[Path, typer.Argument(metavar="JOB.toml")],
-    out: Annotated[Path | None, typer.Option(help="The folder for the results. [default: results/JOB]")] = None,
+    job: Annotated[str, typer.Argument(metavar="JOB.toml")],
+    out: Annotated[str | None, typer.Option(help="The folder for the results. [default: results/JOB]")] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only check the inputs and estimate memory and disk.")
+    ] = False,
     scheduler: Scheduler = None,
     workers: Workers = None,
     memory: Memory = None,
+    cluster: Cluster = None,
 ) -> None:
-    """Run a job file."""
+    """Run a job file, or resume a run that was stopped."""
+    if dry_run:
+        with show_progress():
+            stages = api.plan(job, out, scheduler=scheduler, workers=workers, memory=memory, cluster=cluster)
+        print("The job and its inputs are in order. Estimated needs:")
+        return _show(stages)
     with show_progress():
-        finished = api.run(job, out, scheduler=scheduler, workers=workers, memory=memory)
+        finished = api.run(job, out, scheduler=scheduler, workers=workers, memory=memory, cluster=cluster)
     _summarise(finished)
 
 
 @app.command()
 def ingest(
     data: Inputs,
-    out: Annotated[Path, typer.Option(help="The store to write.")],
+    out: Annotated[str, typer.Option(help="The store to write.")],
     samples: Samples = None,
     age: Age = None,
     scale: Scale = "auto",
@@ -132,6 +147,10 @@ def ingest(
     ] = None,
     genome: Genome = None,
     manifest: Manifest = None,
+    scheduler: Scheduler = None,
+    workers: Workers = None,
+    memory: Memory = None,
+    cluster: Cluster = None,
 ) -> None:
     """Write methylation data to a Zarr store."""
     with show_progress():
@@ -145,6 +164,10 @@ def ingest(
             max_missing=max_missing,
             genome=genome,
             manifest=manifest,
+            scheduler=scheduler,
+            workers=workers,
+            memory=memory,
+            cluster=cluster,
         )
     print(f"Store: {out}")
 
@@ -169,6 +192,7 @@ def train(
     scheduler: Scheduler = None,
     workers: Workers = None,
     memory: Memory = None,
+    cluster: Cluster = None,
 ) -> None:
     """Cross-validate models, save a clock and explain it."""
     with show_progress():
@@ -187,6 +211,7 @@ def train(
             scheduler=scheduler,
             workers=workers,
             memory=memory,
+            cluster=cluster,
         )
     _summarise(finished)
 
@@ -195,12 +220,12 @@ def train(
 def predict(
     clock: ClockName,
     data: Inputs,
-    out: Annotated[Path, typer.Option(help="The CSV file to write.")],
+    out: Annotated[str, typer.Option(help="The CSV file to write.")],
     samples: Samples = None,
     covariates: Annotated[
         str | None, typer.Option(metavar="A,B", help="Columns to adjust the acceleration for.")
     ] = None,
-    contributions: Annotated[Path | None, typer.Option(help="Also write each CpG's years, as CSV or .parquet.")] = None,
+    contributions: Annotated[str | None, typer.Option(help="Also write each CpG's years, as CSV or .parquet.")] = None,
     means: Annotated[str | None, typer.Option(help="A cohort whose means stand in for missing CpGs.")] = None,
     manifest: Manifest = None,
     genome: Genome = None,
@@ -245,7 +270,7 @@ def clocks() -> None:
 
 @app.command()
 def export(
-    clock: ClockName, out: Annotated[Path, typer.Option(help="The CSV file to write.")], adult_age: FileScale = None
+    clock: ClockName, out: Annotated[str, typer.Option(help="The CSV file to write.")], adult_age: FileScale = None
 ) -> None:
     """Write a linear clock as an RnBeads predictor."""
     print(f"Predictor: {api.export(clock, out, adult_age=adult_age)}")
@@ -258,13 +283,14 @@ def trace(
     reference: Annotated[
         Path | None, typer.Option(metavar="JOB.toml", help="Use this job's [reference]. [default: download hg19]")
     ] = None,
-    background: Annotated[Path | None, typer.Option(help="The CpGs that could have been chosen.")] = None,
+    background: Annotated[str | None, typer.Option(help="The CpGs that could have been chosen.")] = None,
     data: Annotated[str | None, typer.Option(help="Also explain the clock on these samples.")] = None,
     samples: Samples = None,
     adult_age: FileScale = None,
     scheduler: Scheduler = None,
     workers: Workers = None,
     memory: Memory = None,
+    cluster: Cluster = None,
 ) -> None:
     """Trace CpGs or a clock to enhancers, genes and processes."""
     with show_progress():
@@ -279,6 +305,7 @@ def trace(
             scheduler=scheduler,
             workers=workers,
             memory=memory,
+            cluster=cluster,
         )
     _show(finished.table("reach"))
     _summarise(finished)
@@ -287,7 +314,7 @@ def trace(
 @app.command()
 def scan(
     fasta: Annotated[str, typer.Argument(help="A genome, plain or compressed.")],
-    out: Annotated[Path, typer.Option(help="The BED file to write.")],
+    out: Annotated[str, typer.Option(help="The BED file to write.")],
     motif: Annotated[
         list[str] | None, typer.Option(metavar="ID|NAME|FILE", help="May be repeated. [default: MA0157.2]")
     ] = None,
@@ -296,6 +323,7 @@ def scan(
     scheduler: Scheduler = None,
     workers: Workers = None,
     memory: Memory = None,
+    cluster: Cluster = None,
 ) -> None:
     """Find a motif on both strands of a genome."""
     with show_progress():
@@ -308,6 +336,7 @@ def scan(
             scheduler=scheduler,
             workers=workers,
             memory=memory,
+            cluster=cluster,
         )
     print(f"{len(hits):,} hits: {out}")
 
@@ -316,7 +345,7 @@ def scan(
 def simulate(
     samples: Annotated[int, typer.Option(min=1)],
     cpgs: Annotated[int, typer.Option(min=1)],
-    out: Annotated[Path, typer.Option(help="A store, or a series matrix if it ends in .txt or .txt.gz.")],
+    out: Annotated[str, typer.Option(help="A store, or a series matrix if it ends in .txt or .txt.gz.")],
     seed: int = 0,
     missing: Annotated[float, typer.Option(help="The share of values to leave out.")] = 0.0,
 ) -> None:
@@ -330,5 +359,7 @@ def main() -> None:
     try:
         app(prog_name="cpgtrace")
     except (InputError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
+        full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
+        advice = ". Make room and run the same command again; finished work is kept." * full
+        print(f"Error: {error}{advice}", file=sys.stderr)
         sys.exit(1)

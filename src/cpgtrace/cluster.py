@@ -1,4 +1,4 @@
-"""The Dask client: a running scheduler, or a local cluster that listens on loopback only."""
+"""The Dask client: to a running scheduler, a cluster that a profile starts, or a local one on loopback."""
 
 import logging
 import sys
@@ -6,23 +6,27 @@ import tempfile
 import types
 import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import dask
 from dask.system import CPU_COUNT
 from dask.utils import parse_bytes
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, Security
+from distributed.system import MEMORY_LIMIT
+from distributed.versions import VersionMismatchWarning
 from threadpoolctl import threadpool_limits
 
 from cpgtrace.errors import InputError
+from cpgtrace.profiles import LOOPBACK, Profile, read_profile
+from cpgtrace.supervision import check_versions, supervised
 
-_LOOPBACK = "127.0.0.1"
-_CONNECT_SECONDS = 10
-_WORKER_WAIT_SECONDS = 600
+CONNECT_SECONDS = 10.0
+CLIENT_BYTES = 700 * 10**6
+_BYTES_PER_THREAD = 1_500 * 10**6
 _SETTINGS = {
-    # The scheduler's own sampling profiler costs a tenth of a small job's time.
     "distributed.worker.profile.enabled": False,
     "distributed.admin.large-graph-warning-threshold": "1GB",
 }
@@ -30,71 +34,124 @@ _SETTINGS = {
 
 @dataclass(frozen=True)
 class Compute:
-    """Where a command runs: on `scheduler`, or locally on `workers` processes that share `memory`.
+    """Where a command runs: on `scheduler`, by the profile in the file `cluster`, or locally within `memory`.
 
-    Without `workers`, the local cluster has a thread per core in this process: every kernel releases the GIL, and
-    nothing waits for processes to start.
+    Locally, `workers` are processes. Without it there is a thread per core in this process: the kernels release the
+    GIL, and nothing waits for processes to start.
     """
 
     scheduler: str | None = None
     workers: int | None = None
     memory: str | None = None
+    cluster: Any = None
 
-    def __post_init__(self) -> None:
-        if self.scheduler and (self.workers or self.memory):
-            raise InputError("--workers and --memory size a local cluster, so they do not go with --scheduler.")
+    @property
+    def profile(self) -> Profile:
+        if bool(self.scheduler) + bool(self.cluster) + (self.workers is not None or bool(self.memory)) > 1:
+            raise InputError("Give --scheduler, or --cluster, or --workers and --memory for a local cluster.")
         if self.workers is not None and self.workers < 1:
             raise InputError(f"--workers must be at least 1, not {self.workers}.")
-        try:
-            if self.memory and parse_bytes(self.memory) < 10**9:
-                raise InputError(f"--memory {self.memory} is too little: give at least 1GB, with its unit.")
-        except ValueError as error:
-            raise InputError(f"--memory {self.memory!r} is not an amount such as 6GB.") from error
+        if self.cluster:
+            return read_profile(Path(self.cluster))
+        if self.scheduler:
+            return Profile.model_construct(kind="scheduler", address=self.scheduler)
+        return Profile(kind="local", workers=self.workers, memory=self.memory)
 
     @contextmanager
     def connect(self) -> Iterator[Client]:
+        profile = self.profile
         with ExitStack() as stack:
             stack.enter_context(dask.config.set(_SETTINGS))
+            stack.enter_context(_quiet())
             # One thread per task keeps the cores evenly busy, and results the same for any number of workers.
             stack.enter_context(threadpool_limits(1))
-            yield stack.enter_context(self._remote() if self.scheduler else self._local())
-
-    @contextmanager
-    def _remote(self) -> Iterator[Client]:
-        try:
-            client = Client(self.scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
-        except (OSError, ValueError) as error:
-            raise InputError(f"No Dask scheduler answers at {self.scheduler}: {error}") from error
-        with client:
-            try:
-                client.wait_for_workers(1, timeout=_WORKER_WAIT_SECONDS)
-            except TimeoutError as error:
-                raise InputError(f"The scheduler at {self.scheduler} has no workers.") from error
+            target: Any = profile.address
+            if profile.kind != "scheduler":
+                target = stack.enter_context(_local(profile) if profile.kind == "local" else profile.start())
+            client = stack.enter_context(_client(target, profile))
+            stack.enter_context(supervised(client, 60 * profile.wait_minutes))
+            if profile.kind != "local":
+                client.wait_for_workers(1)
+                check_versions(client)
             yield client
 
-    @contextmanager
-    def _local(self) -> Iterator[Client]:
-        workers = self.workers or 1
-        with ExitStack() as stack:
-            if self.workers:
-                stack.enter_context(_without_main_module())
-            scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="cpgtrace-"))
-            stack.enter_context(dask.config.set({"temporary-directory": scratch}))
-            with warnings.catch_warnings(action="ignore"):
-                cluster = LocalCluster(
-                    n_workers=workers,
-                    threads_per_worker=1 if self.workers else CPU_COUNT,
-                    processes=bool(self.workers),
-                    protocol="tcp://",
-                    host=_LOOPBACK,
-                    dashboard_address=f"{_LOOPBACK}:0",
-                    worker_dashboard_address=f"{_LOOPBACK}:0",
-                    memory_limit=parse_bytes(self.memory) // workers if self.memory else "auto",
-                    silence_logs=logging.CRITICAL,
-                    dashboard=False,
-                )
-            stack.enter_context(cluster)
-            yield stack.enter_context(Client(cluster, set_as_default=False))
+
+def local_shape(profile: Profile) -> tuple[int, int, int]:
+    """A local cluster's workers, the threads of each, and the memory of each."""
+    try:
+        memory = parse_bytes(profile.memory) if profile.memory else MEMORY_LIMIT
+    except ValueError as error:
+        raise InputError(f"--memory {profile.memory!r} is not an amount such as 6GB.") from error
+    if memory < (needed := CLIENT_BYTES * (1 + (profile.workers or 0))):
+        raise InputError(
+            f"{memory / 1e9:.2g} GB of memory is too little: the processes alone need {needed / 1e9:.1f} GB."
+        )
+    if profile.workers:
+        return profile.workers, 1, (memory - CLIENT_BYTES) // profile.workers
+    return 1, max(min(CPU_COUNT, memory // _BYTES_PER_THREAD), 1), memory
+
+
+def in_this_process(client: Client) -> bool:
+    return isinstance(client.cluster, LocalCluster) and not client.cluster.processes
+
+
+@contextmanager
+def _client(target: Any, profile: Profile) -> Iterator[Client]:
+    tls = profile.tls
+    security = tls and Security(
+        tls_ca_file=tls.ca, tls_client_cert=tls.certificate, tls_client_key=tls.key, require_encryption=True
+    )
+    try:
+        with warnings.catch_warnings(action="ignore", category=VersionMismatchWarning):
+            client = Client(target, timeout=CONNECT_SECONDS, set_as_default=False, security=security)
+    except (OSError, ValueError, TypeError, RuntimeError) as error:
+        raise InputError(f"No Dask scheduler answers at {target}: {error}") from error
+    try:
+        yield client
+    finally:
+        # A scheduler that is gone cannot be taken leave of.
+        with suppress(OSError):
+            client.close(timeout=CONNECT_SECONDS)
+
+
+@contextmanager
+def _local(profile: Profile) -> Iterator[LocalCluster]:
+    workers, threads, memory = local_shape(profile)
+    with ExitStack() as stack:
+        if profile.workers:
+            stack.enter_context(_without_main_module())
+        scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="cpgtrace-"))
+        # Near its limit a worker moves results to disk. Pausing would be for ever, as no other worker could take over.
+        stack.enter_context(dask.config.set({"temporary-directory": scratch, "distributed.worker.memory.pause": False}))
+        with warnings.catch_warnings(action="ignore"):
+            cluster = LocalCluster(
+                n_workers=workers,
+                threads_per_worker=threads,
+                processes=bool(profile.workers),
+                protocol="tcp://",
+                host=LOOPBACK,
+                dashboard_address=f"{LOOPBACK}:0",
+                worker_dashboard_address=f"{LOOPBACK}:0",
+                memory_limit=memory,
+                silence_logs=logging.CRITICAL,
+                dashboard=False,
+            )
+        yield stack.enter_context(cluster)
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Dask logs at length what cpgtrace reports in one message."""
+    levels = {
+        log: log.level for log in map(logging.getLogger, ("distributed", "distributed.client", "tornado", "asyncio"))
+    }
+    for log in levels:
+        log.setLevel(logging.CRITICAL)
+    try:
+        yield
+    finally:
+        for log, level in levels.items():
+            log.setLevel(level)
 
 
 @contextmanager
@@ -105,9 +162,3 @@ def _without_main_module() -> Iterator[None]:
         yield
     finally:
         sys.modules["__main__"] = main
-
-
-def require_visible(client: Client, path: Path) -> None:
-    """Workers open stores and genomes themselves, so each must see them."""
-    if blind := [worker for worker, found in client.run(Path.exists, path.resolve()).items() if not found]:
-        raise InputError(f"The worker at {blind[0]} cannot see {path}. Put it on a file system that the workers share.")

@@ -1,38 +1,34 @@
 """The job file."""
 
-import difflib
 import glob
-import re
-import tomllib
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
     BeforeValidator,
     Field,
     PositiveInt,
-    ValidationError,
     ValidationInfo,
     model_validator,
 )
 
 from cpgtrace.clocks.published import PUBLISHED
-from cpgtrace.clocks.recipe import Recipe, Settings
+from cpgtrace.clocks.recipe import Recipe
 from cpgtrace.cohort.counts import MAX_SITE_MISSING, MIN_DEPTH
 from cpgtrace.cohort.scale import Scale
-from cpgtrace.errors import InputError
-from cpgtrace.files import reading
+from cpgtrace.locations import is_url, location
 from cpgtrace.motifs.matrices import FOXO3, is_motif_file
-from cpgtrace.reference.catalogue import is_remote
-
-M = TypeVar("M", bound=BaseModel)
+from cpgtrace.reference.catalogue import is_download
+from cpgtrace.settings import M, Settings, read_toml, validated
 
 
 def _beside_job(name: str, info: ValidationInfo) -> str:
     folder = (info.context or {}).get("folder")
-    return name if folder is None or is_remote(name) else str(folder / Path(name).expanduser())
+    if folder is None or is_download(name) or is_url(name):
+        return name
+    path = Path(name).expanduser()
+    return str(path if path.is_absolute() else folder / path.as_posix())
 
 
 def _motif_beside_job(name: str, info: ValidationInfo) -> str:
@@ -40,7 +36,13 @@ def _motif_beside_job(name: str, info: ValidationInfo) -> str:
 
 
 def _expanded(names: list[str]) -> list[str]:
-    return [found for name in names for found in ([] if Path(name).exists() else sorted(glob.glob(name))) or [name]]  # noqa: PTH207
+    def matches(name: str) -> list[str]:
+        if "*" not in name or is_download(name):
+            return []
+        folder, _, pattern = name.rpartition("/")
+        return sorted(map(str, location(folder).glob(pattern)) if is_url(name) else glob.glob(name))  # noqa: PTH207
+
+    return [found for name in names for found in matches(name) or [name]]
 
 
 Location = Annotated[str, Field(min_length=1), AfterValidator(_beside_job)]
@@ -182,29 +184,8 @@ class Job(Recipe, Annotation):
         return self
 
 
-def validated(model: type[M], content: dict[str, Any], where: str, folder: Path | None = None) -> M:
-    try:
-        return model.model_validate(content, context={"folder": folder})
-    except ValidationError as failure:
-        error = min(failure.errors(), key=lambda found: found["type"] != "extra_forbidden")
-    # pydantic also lists the types of a union that it tried.
-    parts = [
-        f"[{part + 1}]" if isinstance(part, int) else part
-        for part in error["loc"]
-        if not re.search(r"\[|^(str|int|float)$|constrained", str(part))
-    ]
-    setting, message = ".".join(parts).replace(".[", "["), error["msg"].removeprefix("Value error, ")
-    if error["type"] == "extra_forbidden":
-        schema = Job.model_json_schema()
-        known = {name for section in [schema, *schema["$defs"].values()] for name in section.get("properties", {})}
-        close = difflib.get_close_matches(parts[-1], known - {parts[-1]}, 1)
-        message = "there is no such setting here" + (f"; did you mean `{close[0]}`?" if close else ".")
-    raise InputError(f"{where}: {setting + ': ' if setting else ''}{message}")
-
-
 def read_job(path: Path, model: type[M]) -> M:
     """Read a job file as a whole `Job`, or only as its `Annotation`."""
-    with reading(path, "a job file in TOML"):
-        content = tomllib.loads(path.read_text("utf-8-sig"))
     unused = set(Job.model_fields) - set(model.model_fields)
-    return validated(model, {key: value for key, value in content.items() if key not in unused}, str(path), path.parent)
+    content = {key: value for key, value in read_toml(path, "a job file").items() if key not in unused}
+    return validated(model, content, str(path), path.parent)

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-_display: ContextVar[Progress | None] = ContextVar("display", default=None)
+# Not thread-local: a local worker draws its steps on the same display.
+_displays: list[Progress] = []
 
 
 @contextmanager
@@ -17,20 +17,20 @@ def show_progress() -> Iterator[None]:
     console = Console(stderr=True)
     columns = (label, BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as display:
-        token = _display.set(display)
+        _displays.append(display)
         try:
             yield
         finally:
-            _display.reset(token)
+            _displays.remove(display)
 
 
 @contextmanager
 def step(description: str, total: float | None = None) -> Iterator[Callable[[float], None]]:
     """Yield a function that advances the step by an amount, out of `total` where that is known."""
-    display = _display.get()
-    if display is None:
+    if not _displays:
         yield lambda _: None
         return
+    display = _displays[-1]
     task = display.add_task(description, total=total)
     try:
         yield lambda amount: display.advance(task, amount)
@@ -40,5 +40,5 @@ def step(description: str, total: float | None = None) -> Iterator[Callable[[flo
 
 def say(message: str) -> None:
     """Leave a line above the bars, which is also what a batch log gets in their place."""
-    if display := _display.get():
-        display.console.print(message, markup=False, highlight=False, soft_wrap=True)
+    if _displays:
+        _displays[-1].console.print(message, markup=False, highlight=False, soft_wrap=True)

@@ -1,10 +1,12 @@
 """Running functions on a Dask cluster and waiting for them with a progress bar."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from distributed import Client, Future, as_completed
 
+from cpgtrace.checkpoints import Checkpoint
 from cpgtrace.progress import step
 
 T = TypeVar("T")
@@ -31,29 +33,34 @@ def submit_each(client: Client, function: Callable[..., Any], items: Iterable[An
     return [client.submit(function, item, *common, pure=False) for item in items]
 
 
-def finish(futures: Sequence[Future], description: str) -> None:
-    """Wait for every future, leaving the results on the cluster. The first failure is raised at once."""
+def finishing(futures: Sequence[Future], description: str) -> Iterator[tuple[int, Any]]:
+    """Each future's place and result, as it finishes. The first failure is raised at once."""
+    places = {future.key: place for place, future in enumerate(futures)}
     with step(description, len(futures)) as advance:
         for future in as_completed(futures, loop=futures[0].client.loop) if futures else []:
-            if future.status != "finished":
-                future.result()
+            yield places[future.key], future.result()
             advance(1)
 
 
-def collect(client: Client, futures: Sequence[Future], description: str) -> list[Any]:
-    finish(futures, description)
-    return client.gather(list(futures))
+def collect(futures: Sequence[Future], description: str) -> list[Any]:
+    results = dict(finishing(futures, description))
+    return [results[place] for place in range(len(futures))]
 
 
 def stream(
-    client: Client, function: Callable[..., T], items: Sequence[Any], *common: Any, description: str
+    client: Client, function: Callable[..., T], items: Sequence[Any], *common: Any, description: str, saved: Checkpoint
 ) -> Iterator[T]:
-    """Yield `function(item, *common)` in order, with only a few results in memory at a time."""
-    ahead = 2 * max(sum(client.nthreads().values()), 1)
-    running = submit_each(client, function, items[:ahead], *common)
+    """Yield `function(item, *common)` in order, with only a few results in memory at a time.
+
+    Each is kept under `saved` and its place, and taken from there if an earlier run got that far.
+    """
+    ahead, waiting = 4 * max(sum(client.nthreads().values()), 1), deque[tuple[Checkpoint, Any]]()
     with step(description, len(items)) as advance:
-        for position in range(len(items)):
-            result = running.pop(0).result()
-            running += submit_each(client, function, items[position + ahead : position + ahead + 1], *common)
-            advance(1)
-            yield result
+        for place, item in enumerate(items):
+            own = saved.of(place, len(items))
+            found = own.load()
+            waiting.append((own, client.submit(function, item, *common, pure=False) if found is None else found))
+            while waiting and (len(waiting) > ahead or place == len(items) - 1):
+                own, result = waiting.popleft()
+                yield own.save(result.result()) if isinstance(result, Future) else result
+                advance(1)

@@ -212,3 +212,21 @@ def test_real_files_give_the_right_store_or_name_the_cause(read, data, name, exp
     else:
         betas = read(data / "formats" / name)
         assert (*betas.shape, betas.iloc[0, 0]) == pytest.approx(expected)
+
+
+def test_a_store_that_xarray_has_cut_and_rechunked_is_read_right(tmp_path):
+    with xr.open_zarr(cpgtrace.simulate(20, 300, tmp_path / "all.zarr")) as dataset:
+        dataset.isel(sample=slice(5, 18)).drop_encoding().chunk(sample=4, cpg=7).to_zarr(
+            tmp_path / "some.zarr", zarr_format=2
+        )
+    for cpgs in (slice(3, 200), np.array([250, 4, 9])):
+        whole, part = (open_store(tmp_path / name).betas.read(cpgs) for name in ("all.zarr", "some.zarr"))
+        np.testing.assert_array_equal(part, whole[:, 5:18])
+
+
+def test_a_chunk_cut_short_is_named(read, tmp_path):
+    read(CLEAN)
+    chunk = tmp_path / "out.zarr" / "beta" / "0.0"
+    write(chunk, chunk.read_bytes()[:-9])
+    with pytest.raises(InputError, match=r"0\.0 is cut short"):
+        open_store(tmp_path / "out.zarr").betas.read(slice(0, 3))

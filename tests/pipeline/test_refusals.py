@@ -15,7 +15,11 @@ FAST = COHORT + "[train]\nmodels = ['bayesian_ridge']\n[qc]\npca = false\n"
 
 
 def contents(folder):
-    return {path: hashlib.sha256(path.read_bytes()).digest() for path in folder.rglob("*") if path.is_file()}
+    return {
+        path: hashlib.sha256(path.read_bytes()).digest()
+        for path in folder.rglob("*")
+        if path.is_file() and "checkpoints" not in path.parts
+    }
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from xopen import xopen
 
 from cpgtrace.clocks.clock import Clock
 from cpgtrace.clocks.predictors import Linear, Member
@@ -16,7 +15,7 @@ from cpgtrace.cohort.delimited import is_number, read_layout, split_line
 from cpgtrace.cohort.probes import probe_names
 from cpgtrace.cohort.workbook import as_csv
 from cpgtrace.errors import InputError, listing
-from cpgtrace.files import reading, replacing
+from cpgtrace.files import opened, reading, replacing
 
 _COEFFICIENT = re.compile(r"coefficienttraining|coef(ficient)?s?|weights?|estimate|v1|s0|s1", re.IGNORECASE)
 _MEAN = re.compile(r"mean|median|medianbycpg", re.IGNORECASE)
@@ -28,7 +27,7 @@ _SMALLEST_REACH_IN_YEARS = 15
 def _rows(path: Path) -> tuple[list[str], list[list[str]]]:
     with as_csv(path) as text:
         layout = read_layout(text)
-        with xopen(text, "rb", threads=0) as file:
+        with opened(text) as file:
             lines = file.read()[layout.start :].decode().splitlines()
     rows = [row for line in lines if any(row := split_line(line, layout.separator)) and not row[0].startswith("#")]
     return ([], [layout.header, *rows]) if any(map(is_number, layout.header[1:])) else (layout.header, rows)

@@ -1,29 +1,20 @@
-"""Fitting every learner on every training set, on the cluster."""
+"""Fits on training sets, and those of the elastic net, whose paths end where the inner folds say."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
-from sklearn.base import clone
-from sklearn.model_selection import PredefinedSplit
 
-from cpgtrace.clocks.folds import Split, Splits, balanced_folds
-from cpgtrace.clocks.learners.base import Learner
+from cpgtrace.clocks.folds import Split, Splits
 from cpgtrace.clocks.learners.elastic_net import STEPS_PER_DECADE, default_penalties
 from cpgtrace.clocks.predictors import Member
-from cpgtrace.clocks.recipe import FitKey, Recipe
-from cpgtrace.clocks.selection import Selected, by_screen, by_values, zscore_within
+from cpgtrace.clocks.recipe import Recipe
 from cpgtrace.clocks.transform import to_years, transform
-from cpgtrace.cohort.sheet import find_column
 from cpgtrace.sites.blocks import Blocks
-from cpgtrace.sites.moments import screen
-from cpgtrace.tasks import collect, share
 
 # A path ends when a penalty has not been beaten by any down to 0.4 of it.
 PATIENCE = int(0.4 * STEPS_PER_DECADE)
-_SEARCH_FOLDS = 3
 
 
 @dataclass(frozen=True)
@@ -89,87 +80,3 @@ def fit_elastic_net(
         Fit(years, [Member(*pair, adult_age) for pair in zip(path.predictors, path.cpgs, strict=True)], {})
         for path, years in zip(paths, in_years(paths).values(), strict=True)
     ]
-
-
-def _search(
-    learner: Learner, grid: dict[str, list[Any]], betas: np.ndarray, ages: np.ndarray, donors: np.ndarray
-) -> dict[str, Any]:
-    from dask_ml.model_selection import GridSearchCV
-
-    folds = PredefinedSplit(balanced_folds(ages, donors, _SEARCH_FOLDS, np.random.default_rng(0)))
-    # Every training set has its own search, and those already fill the cluster.
-    search = GridSearchCV(learner, grid, scoring="neg_mean_absolute_error", cv=folds, refit=False, scheduler="sync")
-    results = search.fit(betas, ages).cv_results_
-    return results["params"][int(np.argmax(results["mean_test_score"]))]
-
-
-def _fit(
-    selected: Selected,
-    size: int,
-    learner: Learner,
-    grid: dict[str, list[Any]],
-    train: np.ndarray,
-    ages: np.ndarray,
-    donors: np.ndarray,
-    keep: bool,
-) -> Fit:
-    cpgs, betas = selected.cpgs[:size], selected.betas[:, :size]
-    searched = _search(learner, grid, betas[train], ages[train], donors[train]) if grid else {}
-    candidates = clone(learner).set_params(**searched).fit(betas[train], ages[train]).candidates_
-    distinct = {id(member): member for member in candidates}
-    predicted = {key: member.predict(betas) for key, member in distinct.items()}
-    kept = [replace(member, columns=cpgs[member.columns]) for member in candidates] if keep else []
-    return Fit(np.array([predicted[id(member)] for member in candidates]), kept, searched)
-
-
-def _correlation_by_study(blocks: Blocks, samples: pd.DataFrame, column: str, train: np.ndarray) -> np.ndarray:
-    """study x CpG correlation with age in one training set. A study with a single age, or few samples, has none."""
-    studies, ages = samples[find_column(samples, column)], samples["age"].to_numpy()
-    members = [train & studies.eq(study).to_numpy() for study in studies.dropna().unique()]
-    members = [own for own in members if own.sum() >= 5 and np.ptp(ages[own]) > 0]
-    return screen(blocks, np.array(members or [train]), ages[None])["r"][0].to_numpy()
-
-
-def fit_selected(
-    blocks: Blocks, samples: pd.DataFrame, splits: Splits, moments: xr.Dataset, eligible: np.ndarray, recipe: Recipe
-) -> dict[FitKey, list[Fit]]:
-    """For each learner but the elastic net, and each count of CpGs, its fit on each set. One fit is one task."""
-    client, train = blocks.client, recipe.train
-    jobs = [
-        model.fit_of(model.method) for model in recipe.models.values() if model.method in train.learners and model.size
-    ]
-    if not jobs:
-        return {}
-    study = next((step.within for step in recipe.select if step.by == "recurrence"), None)
-    screened = [
-        by_screen(
-            recipe.select,
-            moments.isel(set=s),
-            eligible[s],
-            _correlation_by_study(blocks, samples, study, members) if study else None,
-        )
-        for s, members in enumerate(splits.sets)
-    ]
-    pieces = blocks.gather(np.concatenate(screened))
-    ages, donors = share(client, samples["age"].to_numpy()), share(client, splits.donors)
-    for_clocks = {split.train for split in [*splits.outer, splits.final]}
-    futures = []
-    for s, (members, cpgs) in enumerate(zip(splits.sets, screened, strict=True)):
-        # Earlier sets go first, so that only a few sets' matrices are in memory at a time.
-        options = {"pure": False, "priority": -s}
-        means = moments["mean"][s].to_numpy()[cpgs]
-        selected = client.submit(by_values, pieces, cpgs, means, members, ages, recipe.select, recipe.seed, **options)
-        inputs = {False: selected}
-        if train.zscore_within:
-            studies = pd.factorize(samples[find_column(samples, train.zscore_within)])[0]
-            inputs[True] = client.submit(zscore_within, selected, studies, members, **options)
-        for name, size, zscored in jobs:
-            learner, grid = train.learner(name, recipe.seed), train.search.get(name, {})
-            futures.append(
-                client.submit(
-                    _fit, inputs[zscored], size, learner, grid, members, ages, donors, s in for_clocks, **options
-                )
-            )
-    del pieces, selected, inputs
-    fits = collect(client, futures, "Selecting and fitting")
-    return {job: fits[i :: len(jobs)] for i, job in enumerate(jobs)}

@@ -112,27 +112,27 @@ class _Search:
         missing, variance = moments["missing"].to_numpy(), moments["variance"].to_numpy()
         with np.errstate(divide="ignore", invalid="ignore"):
             weights = np.where(eligible, (variance * (1 - missing)) ** -0.5, 0).astype(np.float32)
-        means, gappy = np.nan_to_num(moments["mean"].to_numpy()), missing.any(axis=0)
+        means, gappy = np.nan_to_num(moments["mean"].to_numpy()), missing.max(axis=0) > 0
         self._moments = [share(blocks.client, (means[:, own], weights[:, own], gappy[own])) for own in blocks.slices]
 
         first_pulls = np.where(eligible, np.abs(np.nan_to_num(moments["r"][0].to_numpy())), -1)
         self.first_entry = first_pulls.max(axis=1) / l1_ratio
         self.paths = [Path() for _ in sets]
-        self._working = [np.sort(strongest(pull, min(RESERVES, (pull >= 0).sum()))) for pull in first_pulls]
-        self._starts = [np.zeros(len(cpgs)) for cpgs in self._working]
+        self.working = [np.sort(strongest(pull, min(RESERVES, (pull >= 0).sum()))) for pull in first_pulls]
+        self.starts = [np.zeros(len(cpgs)) for cpgs in self.working]
 
     def _solve(self, penalties: dict[int, np.ndarray]) -> dict[int, Stretch]:
-        client, pieces = self._blocks.client, self._blocks.gather(np.concatenate([self._working[s] for s in penalties]))
+        client, pieces = self._blocks.client, self._blocks.gather(np.concatenate([self.working[s] for s in penalties]))
         futures = {
             s: client.submit(
                 _solve,
                 pieces,
-                self._working[s],
+                self.working[s],
                 self._target,
                 self._sets[s],
                 own,
                 self._l1_ratio,
-                self._starts[s],
+                self.starts[s],
                 pure=False,
             )
             for s, own in penalties.items()
@@ -147,7 +147,7 @@ class _Search:
         reserves = RESERVES + max(len(stretch.predictors[-1].coefficients) for stretch in solved.values()) // 2
         residuals = np.concatenate(scaled, dtype=np.float32)
         check = share(
-            blocks.client, _Check(np.array(live), bounds, residuals, [self._working[s] for s in live], reserves)
+            blocks.client, _Check(np.array(live), bounds, residuals, [self.working[s] for s in live], reserves)
         )
         failures, hardest = zip(
             *blocks.client.gather(blocks.map(_check_block, check, each=(blocks.slices, self._moments))), strict=True
@@ -162,11 +162,11 @@ class _Search:
         """Try these next penalties of some sets, and return how many solutions were accepted."""
         solved, total = self._solve(penalties), 0
         for s, (accepted, joining) in zip(penalties, list(self._check(penalties, solved)), strict=True):
-            path, stretch, working = self.paths[s], solved[s], self._working[s]
+            path, stretch, working = self.paths[s], solved[s], self.working[s]
             path.cpgs += [working[row != 0] for row in stretch.standardised[:accepted]]
             path.predictors += stretch.predictors[:accepted]
             path.scores += list(stretch.scores[:accepted])
-            self._working[s], self._starts[s] = _next_working_set(working, stretch, accepted, joining)
+            self.working[s], self.starts[s] = _next_working_set(working, stretch, accepted, joining)
             total += accepted
         return total
 
@@ -187,6 +187,8 @@ def elastic_net_paths(
     needs in all, so that paths end once their cross-validation error has passed its minimum.
     """
     search = _Search(blocks, target, sets, moments, eligible, l1_ratio)
+    saved = blocks.saved.of("elastic net", target, sets, eligible, penalties, l1_ratio, bool(needed))
+    search.paths, search.working, search.starts = saved.load() or (search.paths, search.working, search.starts)
     with step("Elastic net", penalties.size) as advance:
         while True:
             lengths = needed(search.paths) if needed else np.full(len(sets), penalties.shape[1])
@@ -198,6 +200,7 @@ def elastic_net_paths(
             if not upcoming:
                 return search.paths
             advance(search.advance(upcoming))
+            saved.save((search.paths, search.working, search.starts))
 
 
 def _next_penalties(remaining: np.ndarray, first_entry: float) -> np.ndarray:

@@ -131,7 +131,7 @@ class XGBoostTrees:
         return _tree_shap(self.booster, betas)
 
     def write(self, stem: Path) -> tuple[pd.DataFrame, float]:
-        self.booster.save_model(f"{stem}.json")
+        Path(f"{stem}.json").write_bytes(self.booster.save_raw("json"))
         return pd.DataFrame(), 0.0
 
     @classmethod
@@ -153,7 +153,7 @@ class LightGBMTrees:
         return _tree_shap(self.booster, betas)
 
     def write(self, stem: Path) -> tuple[pd.DataFrame, float]:
-        self.booster.save_model(f"{stem}.txt")
+        Path(f"{stem}.txt").write_bytes(self.booster.model_to_string().encode())
         return pd.DataFrame(), 0.0
 
     @classmethod

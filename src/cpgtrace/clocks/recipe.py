@@ -2,23 +2,20 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt, field_validator, model_validator
+from pydantic import Field, PositiveInt, field_validator, model_validator
 
 from cpgtrace.clocks.learners import LEARNERS
 from cpgtrace.clocks.learners.base import Learner
 from cpgtrace.clocks.stacking import ENSEMBLES
 from cpgtrace.clocks.transform import ADULT_AGE
 from cpgtrace.errors import listing
+from cpgtrace.settings import Settings
 
 BOOSTERS = ["xgboost", "lightgbm"]
 DEFAULT_LEARNERS = ["elastic_net", "kernel_ridge", *BOOSTERS]
 SCREEN_STEPS = ("variance", "correlation", "recurrence")
 # A learner, how many CpGs it gets, and whether they are z-scored within studies.
 FitKey = tuple[str, int | None, bool]
-
-
-class Settings(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False)
 
 
 class Screen(Settings):
@@ -70,6 +67,8 @@ class Train(Settings):
     """By learner, values for its parameters."""
     search: dict[str, dict[str, Annotated[list[Any], Field(min_length=1)]]] = {}
     """By learner, values to try for its parameters, by cross-validation inside each training set."""
+    distributed: bool | None = None
+    """Whether boosters train across workers. By default they do when their matrix is too large for one."""
     published: list[str] = []
     """Published clocks or clock files to score beside the job's own."""
 

@@ -7,11 +7,13 @@ import numpy as np
 import pandas as pd
 from distributed import Client
 
+from cpgtrace.checkpoints import NOT_KEPT, Checkpoint
 from cpgtrace.clocks.clock import Clock
-from cpgtrace.clocks.fitting import Fit, fit_elastic_net, fit_selected, inner_ages, settled_penalty
+from cpgtrace.clocks.fitting import Fit, fit_elastic_net, inner_ages, settled_penalty
 from cpgtrace.clocks.folds import Split, Splits, make_splits
 from cpgtrace.clocks.intervals import Interval, calibrate
 from cpgtrace.clocks.recipe import FitKey, Model, Recipe
+from cpgtrace.clocks.selected_fits import fit_selected
 from cpgtrace.clocks.selection import by_screen, eligible_cpgs
 from cpgtrace.clocks.stacking import ENSEMBLES
 from cpgtrace.clocks.transform import transform
@@ -105,12 +107,17 @@ def _rows(
     )
 
 
-def cross_validate(client: Client, cohort: Cohort, recipe: Recipe, allowed: np.ndarray | None = None) -> Training:
+def cross_validate(
+    client: Client, cohort: Cohort, recipe: Recipe, allowed: np.ndarray | None = None, saved: Checkpoint = NOT_KEPT
+) -> Training:
     """Train on a cohort whose samples all have ages, using only the `allowed` CpGs."""
     samples, ages = cohort.samples, cohort.samples["age"].to_numpy()
     splits, has_elastic_net = splits_for(samples, recipe), "elastic_net" in recipe.train.learners
     blocks = Blocks(
-        client, cohort.betas, keep=has_elastic_net or any(step.by == "recurrence" for step in recipe.select)
+        client,
+        cohort.betas,
+        keep=has_elastic_net or any(step.by == "recurrence" for step in recipe.select),
+        saved=saved,
     )
     moments = screen(blocks, splits.sets, np.array([transform(ages, recipe.train.scale), ages]))
     eligible = eligible_cpgs(

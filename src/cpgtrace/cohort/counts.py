@@ -15,6 +15,7 @@ from cpgtrace.cohort.scratch import transpose_on_disk
 from cpgtrace.cohort.sequencing import find_layout, read_calls, sample_name
 from cpgtrace.cohort.source import Rows, Source
 from cpgtrace.errors import InputError
+from cpgtrace.files import unpacked_size
 from cpgtrace.progress import step
 from cpgtrace.reference.genome import Genome
 
@@ -22,6 +23,7 @@ MIN_DEPTH = 5
 MAX_SITE_MISSING = 0.8
 _CALL = np.dtype([("site", np.int64), ("methylated", np.float32), ("depth", np.float32)])
 _POSITION_BITS = 36
+_BYTES_PER_LINE = 30
 _GENOME_WINDOW = 2**22
 
 
@@ -143,6 +145,7 @@ def open_calls(paths: Sequence[Path], keep: CallFilter, scratch: IO[bytes]) -> S
         load()
     samples = spool.samples or [sample_name(path.name) for path in paths]
     refuse_repeats(samples, "The list of files")
+    about_sites = sum(map(unpacked_size, paths)) // (_BYTES_PER_LINE * len(samples))
 
     def rows(wanted: frozenset[str] | None) -> Iterator[Rows]:
         if not spool.samples:
@@ -177,7 +180,7 @@ def open_calls(paths: Sequence[Path], keep: CallFilter, scratch: IO[bytes]) -> S
             )
             yield Rows(names, values[..., 0], counts)
 
-    return Source(str(paths[0]), pd.DataFrame(index=samples), rows, notes)
+    return Source(str(paths[0]), pd.DataFrame(index=samples), rows, notes, about_sites)
 
 
 def _notes(spool: _Spool, keep: CallFilter, kept: int, total: int) -> Iterator[str]:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import BinaryIO
+from typing import IO
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 from xopen import xopen
 
 from cpgtrace.errors import InputError
+from cpgtrace.files import opened, unpacked_size
 from cpgtrace.progress import step
 
 MAX_LINE_BYTES = 256 * 2**20
@@ -37,6 +38,7 @@ class Layout:
     header: list[str]
     preview: list[list[str]]
     start: int
+    about_rows: int
     end_marker: bytes = b""
 
 
@@ -46,7 +48,7 @@ def _too_long(path: Path) -> InputError:
     )
 
 
-def lines_of(path: Path, file: BinaryIO) -> Iterator[bytes]:
+def lines_of(path: Path, file: IO[bytes]) -> Iterator[bytes]:
     """The file's lines, refusing an endless one before it fills the memory."""
     while line := file.readline(MAX_LINE_BYTES):
         if len(line) == MAX_LINE_BYTES:
@@ -73,7 +75,7 @@ def _separator(rows: Sequence[str]) -> str:
 def read_layout(path: Path, start: int = 0) -> Layout:
     """Find the separator and the header from offset `start` on, passing titles, comments and blank rows."""
     lines: list[tuple[str, int]] = []
-    with xopen(path, "rb", threads=0) as file:
+    with opened(path) as file:
         end = len(file.read(start))
         for raw in islice(lines_of(path, file), 10_000):
             end += len(raw)
@@ -100,7 +102,8 @@ def read_layout(path: Path, start: int = 0) -> Layout:
     header = rows[first]
     if len(header) == width - 1 and not all(row[-1] == "" for row in later):
         header = ["", *header]
-    return Layout(path, separator, header, rows[first + 1 :], lines[first][1])
+    about_rows = unpacked_size(path) // (len(lines[-1][0]) + 1)
+    return Layout(path, separator, header, rows[first + 1 :], lines[first][1], about_rows)
 
 
 def _is_title(row: list[str], below: list[str]) -> bool:

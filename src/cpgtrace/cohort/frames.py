@@ -11,6 +11,7 @@ from cpgtrace.cohort.columns import cpg_share, find_measurements, is_cpg, name_r
 from cpgtrace.cohort.source import Rows, Source
 from cpgtrace.errors import InputError, listing
 from cpgtrace.files import reading
+from cpgtrace.locations import is_url
 
 _CELLS_PER_PIECE = 2**23
 
@@ -56,7 +57,7 @@ def _open(
                 betas = measurements.betas(lambda columns, piece=piece: _numbers(piece.iloc[:, columns]))  # type: ignore[misc]
                 yield Rows(piece.iloc[:, id_column].astype("str").fillna("").tolist(), betas)
 
-        return Source(name, pd.DataFrame(index=measurements.samples), rows, measurements.notes)
+        return Source(name, pd.DataFrame(index=measurements.samples), rows, measurements.notes, length)
 
     is_value = (
         [is_cpg(column) for column in header]
@@ -71,7 +72,7 @@ def _open(
         for own in (cpgs[start : start + width] for start in range(0, len(cpgs), width)):
             yield Rows([header[i] for i in own], _numbers(by_columns(own)).T)
 
-    return Source(name, sheet, columns, notes)
+    return Source(name, sheet, columns, notes, len(cpgs))
 
 
 def _numbers(frame: pd.DataFrame) -> np.ndarray:
@@ -91,7 +92,7 @@ def open_frame(frame: pd.DataFrame, known_samples: Collection[str] = ()) -> Sour
 
 
 def open_parquet(path: Path, known_samples: Collection[str] = ()) -> Source:
-    file = pq.ParquetFile(path, pre_buffer=False, buffer_size=2**16)
+    file = pq.ParquetFile(path.open("rb") if is_url(path) else path, pre_buffer=False, buffer_size=2**16)
     # pandas writes its index last.
     index = [
         name for name in (file.schema_arrow.pandas_metadata or {}).get("index_columns", []) if isinstance(name, str)
@@ -138,4 +139,4 @@ def open_dataset(data: object) -> Source:
         for piece in (beta[start : start + width] for start in range(0, len(beta), width)):
             yield Rows([str(cpg) for cpg in piece["cpg"].to_numpy()], piece.to_numpy().astype(np.float32))
 
-    return Source("The Dataset", pd.DataFrame(described, ids).astype("str"), rows)
+    return Source("The Dataset", pd.DataFrame(described, ids).astype("str"), rows, [], len(beta))

@@ -10,12 +10,32 @@ from cpgtrace.cohort.scale import TO_BETA, Scale, ScaleEvidence
 from cpgtrace.cohort.source import Rows, Source
 from cpgtrace.cohort.store import Cohort, StoreWriter, is_store, open_store, stored_array
 from cpgtrace.errors import InputError, listing
-from cpgtrace.files import replacing
+from cpgtrace.files import replacing, scratch_beside
+from cpgtrace.locations import copy_files, files_in, is_url, remove
+
+# Stands in a store in object storage while it is being replaced, which there takes more than one step.
+_UNFINISHED = ".cpgtrace-unfinished"
 
 
 def check_store_target(out: Path) -> None:
-    if out.exists() and not is_store(out) and (out.is_file() or any(out.iterdir())):
+    if out.is_file() or (not is_store(out) and not (out / _UNFINISHED).is_file() and files_in(out)):
         raise InputError(f"{out} exists and is not a cpgtrace store, so it is left alone. Choose another --out.")
+
+
+def _publish(draft: Path, out: Path) -> None:
+    if not is_url(out):
+        with replacing(out) as place:
+            draft.rename(place)
+        return
+    # Without the files at its top, neither cpgtrace nor xarray takes a folder for a store. They go first and come last.
+    (out / _UNFINISHED).write_text("\n")
+    for name in sorted({name.partition("/")[0] for name in files_in(out)} - {_UNFINISHED}):
+        remove(out / name)
+    names = files_in(draft)
+    copy_files(draft, out, [name for name in names if "/" in name])
+    for name in (".zgroup", ".zmetadata", ".zattrs"):
+        copy_files(draft, out, [name])
+    remove(out / _UNFINISHED)
 
 
 def write_store(
@@ -27,7 +47,8 @@ def write_store(
     replicates, they are copied once more.
     """
     check_store_target(out)
-    with replacing(out) as draft:
+    with scratch_beside(out) as scratch:
+        draft = scratch / "as-read"
         evidence = ScaleEvidence(source.samples.index)
         writer = StoreWriter(draft, len(source.samples))
         for rows in source.rows(None):
@@ -44,11 +65,13 @@ def write_store(
             writer.cpgs = list(names)
         else:
             writer.close()
-            raw = stored_array(draft.rename(f"{draft}.raw"))
+            raw = stored_array(draft)
+            draft = scratch / "converted"
             writer = StoreWriter(draft, len(source.samples))
             for rows in without_replicates(raw, names):
                 writer.append(Rows(rows.cpgs, TO_BETA[found](rows.values)))
         writer.finish(source.samples, notes, sources or [])
+        _publish(draft, out)
     return open_store(out)
 
 

@@ -41,7 +41,7 @@ def describe(
     notes: list[str] = []
     if sheet is not None:
         samples, notes = join_sheet(
-            samples, read_sheet(sheet), str(sheet) if isinstance(sheet, Path) else "the sample sheet"
+            samples, read_sheet(sheet), "the sample sheet" if isinstance(sheet, pd.DataFrame) else str(sheet)
         )
     return tidy_samples(samples, age_column), notes
 

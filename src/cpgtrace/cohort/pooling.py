@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -93,7 +94,12 @@ def aligned(cohorts: Mapping[str, Cohort], manifest: pd.DataFrame | None) -> dic
 
 
 def write_pooled(
-    cohorts: Mapping[str, Cohort], cpgs: pd.Index, duplicates: pd.DataFrame, out: Path, notes: Sequence[str] = ()
+    cohorts: Mapping[str, Cohort],
+    cpgs: pd.Index,
+    duplicates: pd.DataFrame,
+    out: Path,
+    sources: list[dict[str, Any]],
+    notes: Sequence[str] = (),
 ) -> Cohort:
     source = pool(cohorts, cpgs)
     source.notes.extend(notes)
@@ -101,4 +107,4 @@ def write_pooled(
     if shared := pd.notna(labels).sum():
         source.samples["duplicate_of"] = pd.array(labels, dtype="str")
         source.notes.append(f"{shared:,} samples are in more than one cohort. Copies stay on one side of every split.")
-    return write_store(source, out, "beta", [entry for cohort in cohorts.values() for entry in cohort.sources])
+    return write_store(source, out, "beta", sources)

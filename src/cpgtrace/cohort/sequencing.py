@@ -6,10 +6,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from xopen import xopen
 
 from cpgtrace.errors import InputError
-from cpgtrace.files import reading
+from cpgtrace.files import opened, reading
 from cpgtrace.reference.intervals import chromosomes, first_lines
 
 _KIND = "methylation calls"
@@ -88,7 +87,7 @@ def read_calls(path: Path) -> Iterator[pd.DataFrame]:
             for role, place in columns.items()
             if role in ("sample", "chrom", "strand", "code", "context")
         }
-        with xopen(path, "rb", threads=0) as file:
+        with opened(path) as file:
             for piece in pd.read_csv(
                 file,
                 sep=separator,

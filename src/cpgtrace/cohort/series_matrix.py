@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
-from xopen import xopen
 
 from cpgtrace.cohort.columns import refuse_repeats
 from cpgtrace.cohort.delimited import lines_of, read_layout, split_line
 from cpgtrace.cohort.source import Source
 from cpgtrace.cohort.text_table import open_table
 from cpgtrace.errors import InputError, listing
+from cpgtrace.files import opened
 
 _KEPT_FIELDS = ("title", "source_name_ch1", "organism_ch1", "platform_id", "description", "data_key")
 _END = b"!series_matrix_table_end"
@@ -26,7 +26,7 @@ class Header:
 
 
 def is_series_matrix(path: Path) -> bool:
-    with xopen(path, "rb", threads=0) as file:
+    with opened(path) as file:
         start = file.read(4096).lower()
     return b"!series_" in start or b"!sample_" in start
 
@@ -34,7 +34,7 @@ def is_series_matrix(path: Path) -> bool:
 def read_header(path: Path) -> Header:
     fields: list[tuple[str, list[str]]] = []
     offset = 0
-    with xopen(path, "rb", threads=0) as file:
+    with opened(path) as file:
         for raw in lines_of(path, file):
             offset += len(raw)
             # Submitters' free text is not always UTF-8, and one stray byte in an abstract should not matter.

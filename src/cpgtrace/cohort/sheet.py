@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import pandas as pd
-from xopen import xopen
 
 from cpgtrace.cohort.ages import age_columns, with_ages
 from cpgtrace.cohort.columns import SAMPLE_ID, refuse_repeats
@@ -14,7 +13,7 @@ from cpgtrace.cohort.sequencing import sample_name
 from cpgtrace.cohort.series_matrix import is_series_matrix, read_header
 from cpgtrace.cohort.workbook import as_csv
 from cpgtrace.errors import InputError, listing
-from cpgtrace.files import reading
+from cpgtrace.files import opened, reading
 
 _SEXES = {"f": "female", "female": "female", "woman": "female", "m": "male", "male": "male", "man": "male"}
 _MISSING = ["", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "#N/A"]
@@ -30,7 +29,7 @@ def read_sheet(path: Path | pd.DataFrame) -> pd.DataFrame:
         if is_series_matrix(text):
             return read_header(text).samples.rename_axis("geo_accession").reset_index()
         layout = read_layout(text)
-        with xopen(text, "rb", threads=0) as file:
+        with opened(text) as file:
             file.read(layout.start)
             sheet = pd.read_csv(
                 file,

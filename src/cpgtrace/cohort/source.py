@@ -29,12 +29,14 @@ class Source:
 
     `rows(wanted)` streams the values. Given a set of CpGs, a reader may save time by leaving out others.
     `notes` tells the user what was dropped or converted, and grows while the values are read.
+    `about_cpgs` is a guess at their number, for planning.
     """
 
     name: str
     samples: pd.DataFrame
     rows: Callable[[frozenset[str] | None], Iterator[Rows]]
     notes: list[str] = field(default_factory=list)
+    about_cpgs: int = 0
 
 
 def in_threads(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:

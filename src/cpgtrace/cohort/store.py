@@ -13,6 +13,7 @@ from numcodecs import Blosc
 from cpgtrace.cohort.source import Rows
 from cpgtrace.errors import InputError, listing
 from cpgtrace.files import reading
+from cpgtrace.locations import digest, files_in, is_url
 
 FORMAT_VERSION = 1
 COUNTS = ("methylated", "depth")
@@ -21,13 +22,20 @@ MAX_CPGS = 60_000_000
 BLOCK_BYTES = 64 * 2**20
 TILE_BYTES = 2 * 2**20
 _NARROWEST_TILE = 64
+_CODEC = Blosc("lz4", shuffle=Blosc.SHUFFLE)
 
 
 @dataclass(frozen=True)
 class Betas:
-    """A handle on some or all `rows` of a stored sample x CpG array, small enough to send with each task."""
+    """A handle on some or all `rows` of a stored sample x CpG array, small enough to send with each task.
+
+    `revision` changes whenever any of its files does. `folder` is given where the tiles lie on disk just as
+    `StoreWriter` writes them.
+    """
 
     array: Any
+    revision: str
+    folder: Path | None
     rows: np.ndarray | None = None
 
     @property
@@ -43,15 +51,30 @@ class Betas:
 
     def read(self, cpgs: slice | np.ndarray) -> np.ndarray:
         """The given CpGs as a new CpG x sample array. Only the tiles that hold them are read."""
-        values = self.array[:, cpgs].T if isinstance(cpgs, slice) else self._pick(cpgs)
-        return np.ascontiguousarray(values) if self.rows is None else values.take(self.rows, axis=1)
+        samples, total = self.array.shape
+        cpgs, width = np.arange(*cpgs.indices(total)) if isinstance(cpgs, slice) else cpgs, self.array.chunks[1]
+        if self.folder is None:
+            values = np.ascontiguousarray(self.array.oindex[:, cpgs].T)
+        else:
+            values, tile = (
+                np.empty((len(cpgs), samples), self.array.dtype),
+                np.empty((width, samples), self.array.dtype),
+            )
+            for number, places in pd.Series(cpgs).groupby(cpgs // width).indices.items():
+                whole = np.array_equal(cpgs[places[0] : places[-1] + 1], np.arange(width) + number * width)
+                self._unpack(number, values[places[0] : places[-1] + 1] if whole else tile)
+                if not whole:
+                    values[places] = tile[cpgs[places] % width]
+        return values if self.rows is None else values.take(self.rows, axis=1)
 
-    def _pick(self, cpgs: np.ndarray) -> np.ndarray:
-        values = np.empty((len(cpgs), self.array.shape[0]), np.float32)
-        width = self.array.chunks[1]
-        for tile, places in pd.Series(cpgs).groupby(cpgs // width).indices.items():
-            values[places] = self.array.blocks[0, tile].T[cpgs[places] % width]
-        return values
+    def _unpack(self, number: int, into: np.ndarray) -> None:
+        """Straight into place and on the task's own thread. Zarr copies each tile once more, on a shared thread."""
+        with reading(path := Path(str(self.folder), f"0.{number}"), "a chunk of a store"):
+            packed = path.read_bytes()
+            # Blosc trusts its header, whose last field is the packed size.
+            if int.from_bytes(packed[12:16], "little") != len(packed) or not packed:
+                raise EOFError("its size is wrong")
+            _CODEC.decode(packed, into)
 
 
 @dataclass(frozen=True)
@@ -90,19 +113,27 @@ def is_store(path: Path) -> bool:
     return attributes.is_file() and "cpgtrace_store" in attributes.read_text("utf-8")
 
 
+def _address(path: Path) -> Any:
+    if is_url(path):
+        return zarr.storage.FsspecStore.from_url(str(path), {"use_listings_cache": False})
+    return path.resolve()
+
+
 def stored_array(path: Path, name: str = "beta") -> Betas:
-    array = zarr.open_array(path.resolve() / name, mode="r", zarr_format=2)
+    array, files = zarr.open_array(_address(path / name), mode="r", zarr_format=2), files_in(path / name)
     # Zarr would read a lost chunk as missing values.
-    if (lost := array.nchunks - sum(file.name[0] != "." for file in (path / name).iterdir())) > 0:
+    if (lost := array.nchunks - sum(file[0] != "." for file in files)) > 0:
         raise InputError(f"{path} lacks {lost:,} of its {array.nchunks:,} chunks. Copy or ingest it again.")
-    return Betas(array)
+    as_written = array.order == "F" and array.chunks[0] == array.shape[0] and array.compressors == (_CODEC,)
+    direct = as_written and not array.filters and "0.0" in files and not is_url(path)
+    return Betas(array, digest(sorted(files.items())), (path / name).resolve() if direct else None)
 
 
 def open_store(path: Path) -> Cohort:
     if not is_store(path):
         raise InputError(f"{path} is a folder but not a cpgtrace store. Make one with `cpgtrace ingest`.")
     with reading(path / ".zattrs", "a store"):
-        group = zarr.open_group(path, mode="r", zarr_format=2)
+        group = zarr.open_group(_address(path), mode="r", zarr_format=2)
         about: dict[str, Any] = dict(group.attrs)
         if about["cpgtrace_store"] > FORMAT_VERSION:
             raise InputError(
@@ -134,7 +165,7 @@ class StoreWriter:
         if samples > MAX_SAMPLES:
             raise InputError(f"The data has {samples:,} samples; the limit is {MAX_SAMPLES:,}.")
         self._path, self._samples = path, samples
-        self._group = zarr.open_group(path, mode="w-", zarr_format=2)
+        self._group = zarr.open_group(_address(path), mode="w-", zarr_format=2)
         self._tile = max(TILE_BYTES // (4 * samples), _NARROWEST_TILE)
         self._arrays: dict[str, zarr.Array] = {}
         self._pending: dict[str, list[np.ndarray]] = defaultdict(list)
@@ -152,7 +183,7 @@ class StoreWriter:
             dtype="float32" if name == "beta" else "uint32",
             fill_value=np.nan if name == "beta" else None,
             order="F",
-            compressors=Blosc("lz4", shuffle=Blosc.SHUFFLE),
+            compressors=_CODEC,
             attributes={"_ARRAY_DIMENSIONS": ["sample", "cpg"]},
             config={"write_empty_chunks": True},
         )
@@ -201,4 +232,4 @@ class StoreWriter:
                 "notes": notes,
                 "sources": sources,
             },
-        ).to_zarr(self._path, mode="a", zarr_format=2, write_empty_chunks=True, consolidated=True)
+        ).to_zarr(_address(self._path), mode="a", zarr_format=2, write_empty_chunks=True, consolidated=True)

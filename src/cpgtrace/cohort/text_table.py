@@ -78,7 +78,9 @@ def _cpgs_in_rows(layout: Layout, id_column: int) -> Source:
         with reading(layout.path, _KIND):
             yield from in_threads(parse, line_blocks(layout))
 
-    return Source(str(layout.path), pd.DataFrame(index=measurements.samples), rows, measurements.notes)
+    return Source(
+        str(layout.path), pd.DataFrame(index=measurements.samples), rows, measurements.notes, layout.about_rows
+    )
 
 
 def _samples_in_rows(layout: Layout, cpg_columns: list[int]) -> Source:
@@ -101,4 +103,4 @@ def _samples_in_rows(layout: Layout, cpg_columns: list[int]) -> Source:
             for run, values in transpose_on_disk(in_threads(parse, line_blocks(layout))):
                 yield Rows([layout.header[i] for i in cpg_columns[run]], values)
 
-    return Source(str(layout.path), sheet, rows, notes)
+    return Source(str(layout.path), sheet, rows, notes, len(cpg_columns))

@@ -1,5 +1,6 @@
 """Excel workbooks, read through the same code as delimited text."""
 
+import io
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,7 +19,9 @@ def as_csv(path: Path) -> Iterator[Path]:
         yield path
         return
     try:
-        cells = pd.read_excel(path, header=None, dtype="str", keep_default_na=False, engine="openpyxl")
+        cells = pd.read_excel(
+            io.BytesIO(path.read_bytes()), header=None, dtype="str", keep_default_na=False, engine="openpyxl"
+        )
     except BadZipFile as error:
         raise InputError(f"{path} is not an Excel workbook, or is cut short.") from error
     with tempfile.TemporaryDirectory(prefix="cpgtrace-") as scratch:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from distributed import Client
 
+from cpgtrace.checkpoints import Checkpoint
 from cpgtrace.clocks.clock import Clock
 from cpgtrace.cohort.store import Cohort
 from cpgtrace.explain.contributions import age_basis, contributions
@@ -80,9 +81,13 @@ def _batches(rows: np.ndarray) -> list[np.ndarray]:
 
 
 class Explainer:
-    """Reads the CpGs of some clocks once and keeps them on the cluster. `cpgs` are all of those CpGs."""
+    """Reads the CpGs of some clocks once and keeps them on the cluster. `cpgs` are all of those CpGs.
 
-    def __init__(self, client: Client, cohort: Cohort, clocks: Sequence[Clock]) -> None:
+    `saved` must depend on everything that the clocks do.
+    """
+
+    def __init__(self, client: Client, cohort: Cohort, clocks: Sequence[Clock], saved: Checkpoint) -> None:
+        self._saved = saved.of("explain", cohort.betas.revision, cohort.betas.rows, lasting=False)
         self._client, self._ages = client, cohort.samples["age"].to_numpy()
         self.cpgs = pd.Index(np.concatenate([clock.cpgs.index for clock in clocks]), dtype="str").unique()
         # One CpG more, so that a clock which found no signal and uses none still has a matrix.
@@ -96,7 +101,13 @@ class Explainer:
         """All samples, in order."""
         batches = _batches(np.arange(len(self._ages)))
         return stream(
-            self._client, _explain, batches, self._bind(clock), self._values, description="Explaining the clock"
+            self._client,
+            _explain,
+            batches,
+            self._bind(clock),
+            self._values,
+            description="Explaining the clock",
+            saved=self._saved,
         )
 
     def deviations(
@@ -112,7 +123,15 @@ class Explainer:
         tasks = [
             (k, rows, bound[k], expected[k]) for k, test in enumerate(tests) for rows in _batches(np.flatnonzero(test))
         ]
-        return stream(self._client, _deviate, tasks, self._values, ages, description="Explaining each sample")
+        return stream(
+            self._client,
+            _deviate,
+            tasks,
+            self._values,
+            ages,
+            description="Explaining each sample",
+            saved=self._saved.of(list(tests), slope),
+        )
 
     def correlations(self, first: pd.Index, second: pd.Index) -> np.ndarray:
         """Pearson's r between pairs of CpGs."""

@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 from distributed import Client
 
+from cpgtrace.checkpoints import NOT_KEPT, Checkpoint
 from cpgtrace.motifs.kernel import Patterns, compile_patterns, find_hits
 from cpgtrace.motifs.matrices import Motif
 from cpgtrace.reference.genome import Genome
-from cpgtrace.tasks import collect, share, submit_each
+from cpgtrace.tasks import share, stream
 
 FLANK = 5_000
 BIN = 250
@@ -58,7 +59,12 @@ def _profile_batch(starts: pd.DataFrame, genome: Genome, patterns: Patterns, shu
 
 
 def profile_islands(
-    client: Client, genome: Genome, islands: pd.DataFrame, motifs: Sequence[Motif], seed: int = 0
+    client: Client,
+    genome: Genome,
+    islands: pd.DataFrame,
+    motifs: Sequence[Motif],
+    seed: int = 0,
+    saved: Checkpoint = NOT_KEPT,
 ) -> dict[str, IslandProfile]:
     """A profile for each motif, or none if no island lies on the genome's chromosomes."""
     starts = pd.DataFrame({"record": islands["chrom"].map(genome.records), "start": islands["start"]})
@@ -67,8 +73,10 @@ def profile_islands(
         return {}
     shuffles = int(np.clip(_SHUFFLED_BASES // (2 * FLANK * len(starts)), 1, 20))
     batches = [starts[i : i + _ISLANDS_PER_TASK] for i in range(0, len(starts), _ISLANDS_PER_TASK)]
-    common = share(client, genome), share(client, compile_patterns(motifs)), shuffles, seed
-    counts = collect(client, submit_each(client, _profile_batch, batches, *common), "Shuffling around islands")
+    patterns = compile_patterns(motifs)
+    saved = saved.of("islands", genome.identity, tuple(patterns), starts.to_dict("list"), seed)
+    common = share(client, genome), share(client, patterns), shuffles, seed
+    counts = list(stream(client, _profile_batch, batches, *common, description="Shuffling around islands", saved=saved))
     observed, expected = np.concatenate(counts, axis=2).astype(float)
     return {motif.id: _summarise(observed[i], expected[i], seed) for i, motif in enumerate(motifs)}
 

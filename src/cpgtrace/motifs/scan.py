@@ -9,11 +9,12 @@ import pyarrow as pa
 import pyarrow.csv
 from distributed import Client
 
+from cpgtrace.checkpoints import NOT_KEPT, Checkpoint
 from cpgtrace.files import replacing
 from cpgtrace.motifs.kernel import HIT, Patterns, compile_patterns, find_hits
 from cpgtrace.motifs.matrices import Motif
 from cpgtrace.reference.genome import Genome
-from cpgtrace.tasks import collect, share, submit_each
+from cpgtrace.tasks import share, stream
 
 PIECE_BASES = 4_000_000
 TASK_BASES = 32_000_000
@@ -31,7 +32,7 @@ def _scan_pieces(pieces: list[Piece], genome: Genome, patterns: Patterns) -> lis
     return found
 
 
-def scan_genome(client: Client, genome: Genome, motifs: Sequence[Motif]) -> pd.DataFrame:
+def scan_genome(client: Client, genome: Genome, motifs: Sequence[Motif], saved: Checkpoint = NOT_KEPT) -> pd.DataFrame:
     """`chrom, start, end, motif, score, strand` in the order of the genome, with its own chromosome names."""
     pieces = [
         (record, start, min(start + PIECE_BASES, length))
@@ -41,8 +42,9 @@ def scan_genome(client: Client, genome: Genome, motifs: Sequence[Motif]) -> pd.D
     task_of = np.cumsum([end - start for _, start, end in pieces]) // TASK_BASES
     batches = [[pieces[i] for i in members] for members in pd.Series(task_of).groupby(task_of).indices.values()]
     patterns = compile_patterns(motifs)
-    futures = submit_each(client, _scan_pieces, batches, share(client, genome), share(client, patterns))
-    found = [hits for batch in collect(client, futures, "Scanning the genome") for hits in batch]
+    common, saved = (share(client, genome), share(client, patterns)), saved.of("scan", genome.identity, tuple(patterns))
+    results = stream(client, _scan_pieces, batches, *common, description="Scanning the genome", saved=saved)
+    found = [hits for batch in results for hits in batch]
 
     hits = np.concatenate([np.empty(0, HIT), *found])
     records = pd.Index(list(genome.lengths))

@@ -1,12 +1,13 @@
 """The stages from a clock to biology: explaining it, tracing its CpGs, and scanning for motifs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 from distributed import Client
 
+from cpgtrace.checkpoints import NOT_KEPT, Checkpoint
 from cpgtrace.clocks.clock import Clock
 from cpgtrace.cohort.store import Cohort
 from cpgtrace.errors import InputError, listing
@@ -14,6 +15,7 @@ from cpgtrace.explain.cohort import Explained, Explainer
 from cpgtrace.explain.importance import Stability, importance, saving
 from cpgtrace.explain.people import Level, People
 from cpgtrace.job import Annotation
+from cpgtrace.locations import copy_files, is_url
 from cpgtrace.motifs.islands import profile_islands
 from cpgtrace.motifs.matrices import Motif, load_motifs
 from cpgtrace.motifs.proximity import compare_with_controls, hits_near, island_relation, matched_controls
@@ -29,6 +31,7 @@ from cpgtrace.report.motifs import motif_section
 from cpgtrace.report.page import Section
 from cpgtrace.report.people import people_section
 from cpgtrace.report.tracing import trace_section
+from cpgtrace.supervision import blind_workers, require_visible
 from cpgtrace.tracing.flows import share_matrix
 from cpgtrace.tracing.regions import find_regions
 from cpgtrace.tracing.trace import Trace, trace_cpgs
@@ -36,7 +39,7 @@ from cpgtrace.tracing.trace import Trace, trace_cpgs
 _FEATURES_PER_GROUP = 200
 
 
-def load_reference(settings: Annotation, draft: Draft) -> tuple[Reference, list[Motif]]:
+def load_reference(client: Client, settings: Annotation, draft: Draft) -> tuple[Reference, list[Motif]]:
     motifs = (
         load_motifs(settings.motif.matrix, settings.motif.min_score, settings.motif.p_value)
         if settings.reference.genome
@@ -45,6 +48,15 @@ def load_reference(settings: Annotation, draft: Draft) -> tuple[Reference, list[
     paths = {part: fetch(name) for part, name in settings.reference.locations.items()}
     reference = read_reference(paths, settings.reference.build, settings.reference.cell_type)
     draft.record["inputs"] += [fingerprint(path, part) for part, path in paths.items()]
+    genome = reference.genome
+    if genome and not genome.url and blind_workers(client, genome.fasta, genome.index):
+        if not is_url(draft.stores):
+            require_visible(client, genome.fasta)
+            require_visible(client, genome.index)
+        shared = draft.stores / genome.identity / genome.fasta.name
+        if not shared.is_file():
+            copy_files(genome.fasta.parent, shared.parent, [shared.name])
+        reference = replace(reference, genome=replace(genome, url=str(shared)))
     return reference, motifs
 
 
@@ -81,8 +93,9 @@ def explain(
     fold_clocks: Sequence[Clock],
     tests: Sequence[np.ndarray],
     draft: Draft,
+    saved: Checkpoint = NOT_KEPT,
 ) -> Explanation:
-    explainer = Explainer(client, cohort, [clock, *fold_clocks])
+    explainer = Explainer(client, cohort, [clock, *fold_clocks], saved)
     batches = saving(explainer.explain(clock), clock, cohort.samples.index, draft.path / "contributions.parquet")
     cpgs, examples = importance(batches, clock, cohort.samples["age"].to_numpy())
     cpgs["weight"] = cpgs["mean_abs_shap"] / (cpgs["mean_abs_shap"].sum() or 1)
@@ -159,10 +172,10 @@ class Biology:
     def scan_motifs(self, client: Client, motifs: list[Motif], seed: int = 0) -> None:
         genome, islands, manifest = self.reference.genome, self.reference.islands, self.reference.manifest
         assert genome is not None
-        hits = scan_genome(client, genome, motifs)
+        hits = scan_genome(client, genome, motifs, self.draft.saved)
         write_bed(hits, self.draft.path / "motif_hits.bed")
         self.cpgs = self.cpgs.join(hits_near(self.sites, hits, genome).astype("Int64"))
-        profiles = {} if islands is None else profile_islands(client, genome, islands, motifs, seed)
+        profiles = {} if islands is None else profile_islands(client, genome, islands, motifs, seed, self.draft.saved)
         if profiles:
             self.draft.write(
                 "island_profile", pd.concat([own.bins.assign(motif=name) for name, own in profiles.items()])

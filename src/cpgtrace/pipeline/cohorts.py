@@ -1,23 +1,32 @@
 """A job's cohorts: filtered, aligned, freed of shared samples, and pooled for training."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from dask.base import tokenize
+from distributed import Client
 
-from cpgtrace.clocks.folds import check_ages
+from cpgtrace.clocks.folds import Splits, check_ages
 from cpgtrace.clocks.training import splits_for
+from cpgtrace.cluster import in_this_process
 from cpgtrace.cohort.duplicates import find_duplicates
 from cpgtrace.cohort.pooling import aligned, pool_samples, shared_cpgs, write_pooled
 from cpgtrace.cohort.sheet import find_column
-from cpgtrace.cohort.store import Cohort
+from cpgtrace.cohort.store import Cohort, is_store, open_store
 from cpgtrace.errors import InputError, listing
 from cpgtrace.job import CohortEntry, Job
+from cpgtrace.locations import location
 from cpgtrace.pipeline.folder import Draft
 from cpgtrace.pipeline.loading import Input
 from cpgtrace.reference.intervals import chromosome
 from cpgtrace.reference.manifest import locate
+from cpgtrace.supervision import blind_workers
+from cpgtrace.tasks import collect, share
+from cpgtrace.versions import versions
 
 
 @dataclass(frozen=True)
@@ -49,7 +58,7 @@ def passes_filter(samples: pd.DataFrame, entry: CohortEntry) -> np.ndarray:
     return keep.to_numpy()
 
 
-def check_samples(job: Job, inputs: Mapping[str, Input]) -> None:
+def check_samples(job: Job, inputs: Mapping[str, Input]) -> Splits:
     """Everything about samples and folds that can be refused before a value is read."""
     tables = {}
     for entry in job.cohorts:
@@ -62,16 +71,57 @@ def check_samples(job: Job, inputs: Mapping[str, Input]) -> None:
             passes_filter(samples, entry)
     samples = pool_samples(tables) if len(tables) > 1 else next(iter(tables.values()))
     check_ages(samples["age"], listing(inputs[name].name for name in tables))
-    splits_for(samples, job)
     for column in [job.train.zscore_within, *(step.within for step in job.select if step.by == "recurrence")]:
         if column:
             find_column(samples, column)
+    return splits_for(samples, job)
 
 
-def load_cohorts(job: Job, inputs: Mapping[str, Input], draft: Draft, manifest: pd.DataFrame | None) -> Cohorts:
-    each = {}
+def _ingest(reopen: Callable[[], AbstractContextManager[Input]], path: str) -> None:
+    with reopen() as opened:
+        opened.cohort(location(path))
+
+
+def _pool(cohorts: Mapping[str, Cohort], duplicates: pd.DataFrame, path: Path, identity: str) -> None:
+    write_pooled(cohorts, shared_cpgs(cohorts), duplicates, path, sources=[{"role": "pool", "of": identity}])
+
+
+def _stores(client: Client, inputs: Mapping[str, Input], folder: Path) -> dict[str, Cohort]:
+    """Workers parse the files that they can see, each cohort as one task. The client parses any others."""
+    paths = {name: (folder / f"{name}.zarr").resolve() for name in inputs}
+    elsewhere = [
+        name
+        for name, own in inputs.items()
+        if own.reopen and not in_this_process(client) and not blind_workers(client, *own.files)
+    ]
+    collect(
+        [client.submit(_ingest, inputs[name].reopen, str(paths[name]), pure=False) for name in elsewhere], "Ingesting"
+    )
+    return {
+        name: open_store(paths[name]) if name in elsewhere else own.cohort(paths[name]) for name, own in inputs.items()
+    }
+
+
+def _pooled(client: Client, cohorts: Mapping[str, Cohort], duplicates: pd.DataFrame, folder: Path) -> Cohort:
+    path = (folder / "+pooled.zarr").resolve()
+    parts = [
+        (name, own.betas.revision, own.betas.rows, own.samples.to_csv(), list(own.cpgs), own.notes)
+        for name, own in cohorts.items()
+    ]
+    identity = tokenize(parts, versions())
+    if not (is_store(path) and open_store(path).sources[0].get("of") == identity):
+        collect(
+            [client.submit(_pool, share(client, cohorts), duplicates, path, identity, pure=False)], "Pooling cohorts"
+        )
+    return replace(open_store(path), sources=[source for own in cohorts.values() for source in own.sources])
+
+
+def load_cohorts(
+    client: Client, job: Job, inputs: Mapping[str, Input], draft: Draft, manifest: pd.DataFrame | None
+) -> Cohorts:
+    each, stores = {}, _stores(client, inputs, draft.stores)
     for entry in sorted(job.cohorts, key=lambda entry: entry.role != "train"):
-        cohort = inputs[entry.name].cohort(draft.stores / f"{entry.name}.zarr")
+        cohort = stores[entry.name]
         draft.record["inputs"] += [{"cohort": entry.name} | source for source in cohort.sources]
         cohort = cohort.take(passes_filter(cohort.samples, entry), "by the job's filter")
         each[entry.name] = cohort.take(cohort.samples["age"].notna().to_numpy(), "without an age")
@@ -86,14 +136,8 @@ def load_cohorts(job: Job, inputs: Mapping[str, Input], draft: Draft, manifest: 
         for name, cohort in each.items()
         if name not in training
     }
-    if len(training) == 1:
-        return Cohorts(each, next(iter(training.values())), validation, duplicates)
-    return Cohorts(
-        each,
-        write_pooled(training, shared_cpgs(training), duplicates, draft.path / ".pooled.zarr"),
-        validation,
-        duplicates,
-    )
+    pooled = _pooled(client, training, duplicates, draft.stores) if len(training) > 1 else next(iter(training.values()))
+    return Cohorts(each, pooled, validation, duplicates)
 
 
 def allowed_cpgs(job: Job, cpgs: pd.Index, manifest: pd.DataFrame | None) -> np.ndarray:

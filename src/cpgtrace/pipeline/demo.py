@@ -6,10 +6,13 @@ from pathlib import Path
 import pandas as pd
 
 from cpgtrace.cluster import Compute
-from cpgtrace.job import Job, validated
+from cpgtrace.files import scratch_beside
+from cpgtrace.job import Job
+from cpgtrace.locations import is_url
 from cpgtrace.pipeline.folder import Draft, Run, check_folder
 from cpgtrace.pipeline.run import run_job
 from cpgtrace.report.page import Section, table
+from cpgtrace.settings import validated
 from cpgtrace.simulation.cohort import CASE_YEARS, SimulatedCohort
 from cpgtrace.simulation.study import Truth, write_study
 
@@ -48,8 +51,7 @@ def run_demo(out: Path, compute: Compute, seed: int = 0) -> Run:
     check_folder(out)
     cohort = SimulatedCohort(_SAMPLES, _CPGS, seed)
     # Beside the results, where the workers of a cluster can see the genome.
-    out.resolve().parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".cpgtrace-demo-", dir=out.resolve().parent) as scratch:
+    with tempfile.TemporaryDirectory() if is_url(out) else scratch_beside(out) as scratch:
         folder = Path(scratch)
         cohort.write_series_matrix(folder / "series_matrix.txt.gz")
         files, truth = write_study(cohort, folder)

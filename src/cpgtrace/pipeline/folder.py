@@ -1,28 +1,28 @@
 """The run folder. Results are drafted, and replace the earlier ones only when the whole run has succeeded."""
 
 import json
-import platform
-import shutil
+import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from filelock import FileLock, Timeout
 
+from cpgtrace.checkpoints import Checkpoint
 from cpgtrace.errors import InputError
-from cpgtrace.files import write_csv
+from cpgtrace.files import PARTIAL, write_csv
+from cpgtrace.locations import copy_files, files_in, is_url, remove
+from cpgtrace.pipeline.locking import locked
 from cpgtrace.progress import say
 from cpgtrace.tables import TABLES
+from cpgtrace.versions import versions
 
-# Marks a folder as cpgtrace's, and lists the results in it. Nothing else there is ever replaced or removed.
+# Marks a folder as cpgtrace's, and lists the results in it.
 MARKER = ".cpgtrace"
-_LIBRARIES = ("cpgtrace", "dask", "distributed", "lightgbm", "numba", "numpy", "pandas", "scikit-learn", "shap", "zarr")
 
 
 @dataclass(frozen=True)
@@ -46,12 +46,9 @@ class Run:
     def table(self, name: str) -> pd.DataFrame:
         """A result table, such as "metrics" or "cpgs", with ids as they were given."""
         text = [column for column, kind in TABLES[name].types.items() if kind == "s"]
-        table = pd.read_csv(
-            self.folder / f"{name}.csv", dtype=dict.fromkeys(text, "str"), keep_default_na=False, na_values=""
-        )
-        return table.assign(
-            **{column: table[column].str.replace(r"^'(?=[=@+\t\r-])", "", regex=True) for column in text}
-        )
+        with (self.folder / f"{name}.csv").open("rb") as file:
+            table = pd.read_csv(file, dtype=dict.fromkeys(text, "str"), keep_default_na=False, na_values="")
+        return table.assign(**{name: table[name].str.replace(r"^'(?=[=@+\t\r-])", "", regex=True) for name in text})
 
     @property
     def metrics(self) -> pd.DataFrame:
@@ -63,19 +60,19 @@ class Run:
 
 
 def check_folder(out: Path) -> None:
-    if out.exists() and not (out / MARKER).is_file() and (out.is_file() or any(out.iterdir())):
+    if out.is_file() or (not (out / MARKER).is_file() and files_in(out)):
         raise InputError(f"{out} exists and was not written by cpgtrace, so it is left alone. Choose another --out.")
 
 
 class Draft:
-    """Where a run writes. `stores` outlasts runs, so that an unchanged input is not parsed again."""
+    """Where a run writes its results: `path`, on this machine. `stores` and `saved` outlast runs, in the run folder."""
 
-    def __init__(self, out: Path) -> None:
-        self.path, self.stores = out / ".draft", out / "stores"
+    def __init__(self, path: Path, out: Path) -> None:
+        self.path, self.stores = path, out / "stores"
+        self.saved = Checkpoint(out / "checkpoints").of(versions())
         self.record: dict[str, Any] = {
             "started": datetime.now(UTC).isoformat(timespec="seconds"),
-            "versions": {"python": platform.python_version(), "xgboost": _xgboost_version()}
-            | {n: version(n) for n in _LIBRARIES},
+            "versions": versions(),
             "inputs": [],
             "stage_seconds": {},
         }
@@ -88,55 +85,51 @@ class Draft:
         say(f"{name}: {seconds:.1f} s")
 
     def write(self, name: str, table: pd.DataFrame) -> None:
-        write_csv(
-            table.reindex(columns=list(dict.fromkeys([*TABLES[name].types, *table.columns]))), self.path / f"{name}.csv"
-        )
-
-
-def _xgboost_version() -> str:
-    return version("xgboost" if platform.system() == "Darwin" else "xgboost-cpu")
-
-
-def _remove(path: Path) -> None:
-    shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink(missing_ok=True)
+        columns = list(dict.fromkeys([*TABLES[name].types, *table.columns]))
+        write_csv(table.reindex(columns=columns), self.path / f"{name}.csv")
 
 
 @contextmanager
 def drafting(out: Path) -> Iterator[Draft]:
     check_folder(out)
     is_new = not out.exists()
-    out.mkdir(parents=True, exist_ok=True)
-    (out / MARKER).touch() if not (out / MARKER).exists() else None
-    try:
-        lock = FileLock(out / f"{MARKER}.lock").acquire(timeout=0)
-    except Timeout:
-        raise InputError(f"Another run is writing to {out}. Wait for it, or choose another --out.") from None
-    draft = Draft(out)
-    try:
-        with lock:
-            for leftover in [draft.path, *draft.stores.glob(".partial-*")]:
-                _remove(leftover)
-            draft.path.mkdir()
-            try:
+    if not is_url(out):
+        out.mkdir(parents=True, exist_ok=True)
+    if not (out / MARKER).is_file():
+        (out / MARKER).write_text("\n")
+    with ExitStack() as stack:
+        stack.enter_context(locked(out / f"{MARKER}.lock"))
+        for leftover in [path for folder in (out, out / "stores") if folder.is_dir() for path in folder.iterdir()]:
+            if leftover.name.startswith(PARTIAL):
+                remove(leftover)
+        try:
+            with tempfile.TemporaryDirectory(prefix=PARTIAL, dir=None if is_url(out) else out) as scratch:
+                draft = Draft(Path(scratch), out)
                 yield draft
+                reused = sum(draft.saved.used.values())
+                draft.record["checkpoints"] = {"reused": reused, "computed": len(draft.saved.used) - reused}
                 (draft.path / "run.json").write_text(json.dumps(draft.record, indent=2), "utf-8")
                 _publish(draft.path, out)
-            finally:
-                _remove(draft.path)
-    finally:
-        with suppress(OSError):
-            draft.stores.rmdir()
-        if is_new and all(path.name.startswith(MARKER) for path in out.iterdir()):
-            _remove(out)
+                draft.saved.prune()
+        except BaseException:
+            # A first run that failed before any work leaves no trace.
+            with suppress(OSError):
+                if is_new and all(name.startswith(MARKER) for name in files_in(out)):
+                    remove(out)
+            raise
 
 
 def _publish(draft: Path, out: Path) -> None:
     """run.json goes first and comes last, so a folder that has one is whole and of one run."""
     earlier = {Path(name).name for name in (out / MARKER).read_text("utf-8").split()} - {"", ".."}
-    names = sorted((path.name for path in draft.iterdir() if path.name[0] != "."), key=lambda name: name == "run.json")
+    names = sorted((path.name for path in draft.iterdir()), key=lambda name: name == "run.json")
     (out / MARKER).write_text("\n".join(sorted(earlier | set(names))), "utf-8")
-    for name in ["run.json", *earlier, *names]:
-        _remove(out / name)
-    for name in names:
-        (draft / name).replace(out / name)
+    for name in ["run.json", *earlier.union(names)]:
+        remove(out / name)
+    if is_url(out):
+        copy_files(draft, out, [name for name in files_in(draft) if name != "run.json"])
+        copy_files(draft, out, ["run.json"])
+    else:
+        for name in names:
+            (draft / name).replace(out / name)
     (out / MARKER).write_text("\n".join(names), "utf-8")

@@ -1,11 +1,10 @@
 """Writing one store from one input or several."""
 
-import tempfile
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import reduce
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -18,8 +17,12 @@ from cpgtrace.cohort.scale import Scale
 from cpgtrace.cohort.sequencing import sample_name
 from cpgtrace.cohort.source import Rows, Source
 from cpgtrace.cohort.store import Cohort
+from cpgtrace.files import scratch_beside
+from cpgtrace.locations import is_url
 from cpgtrace.pipeline.loading import local_files, open_input
-from cpgtrace.progress import say
+
+if TYPE_CHECKING:
+    from cpgtrace.cluster import Compute
 
 
 def _as_source(cohort: Cohort, name: str) -> Source:
@@ -35,7 +38,8 @@ def _as_source(cohort: Cohort, name: str) -> Source:
 
 def run_ingest(
     data: Any, out: Path, samples: Any, age: str | None, scale: Scale, calls: CallFilter, manifest: pd.DataFrame | None
-) -> Cohort:
+) -> list[str]:
+    """Returns what there is to tell the user."""
     check_store_target(out)
     data = local_files(data)
     if not isinstance(data, list) or len(data) == 1 or all(map(holds_calls, data)):
@@ -47,10 +51,27 @@ def run_ingest(
                 cohort = write_store(opened.source, out, scale, opened.sources())
     else:
         cohort = _pool_files(data, out, samples, age, scale, calls, manifest)
-    for note in cohort.notes:
-        say(note)
-    say(f"{len(cohort.samples):,} samples ({cohort.samples['age'].count():,} with an age) x {len(cohort.cpgs):,} CpGs")
-    return cohort
+    size = (
+        f"{len(cohort.samples):,} samples ({cohort.samples['age'].count():,} with an age) x {len(cohort.cpgs):,} CpGs"
+    )
+    return [*cohort.notes, size]
+
+
+def ingest_on_cluster(compute: "Compute", data: Any, out: Path, samples: Any, *settings: Any) -> list[str]:
+    """`run_ingest` as one task, if the workers can see its files and folder; and otherwise here."""
+    from cpgtrace.supervision import blind_workers
+    from cpgtrace.tasks import collect
+
+    data, sheet = local_files(data), _sheet(samples)
+    if isinstance(data, list) and not isinstance(sheet, pd.DataFrame):
+        paths = [path.resolve() for path in [*data, sheet] if path]
+        with compute.connect() as client, scratch_beside(out) as scratch:
+            if not blind_workers(client, *paths, *[scratch] * (not is_url(out))):
+                task = client.submit(
+                    run_ingest, paths[: len(data)], out.resolve(), sheet and paths[-1], *settings, pure=False
+                )
+                return collect([task], "Ingesting")[0]
+    return run_ingest(data, out, samples, *settings)
 
 
 def _pool_files(
@@ -64,9 +85,8 @@ def _pool_files(
 ) -> Cohort:
     names = [sample_name(path.name).removesuffix(".zarr").removesuffix("_series_matrix") for path in paths]
     names = [f"{name}-{i}" if names.count(name) > 1 else name for i, name in enumerate(names, 1)]
-    out.resolve().parent.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
-        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix=".partial-", dir=out.resolve().parent)))
+        scratch = stack.enter_context(scratch_beside(out))
         inputs = [
             stack.enter_context(open_input(path, None, None if samples is not None else age, scale, calls))
             for path in paths
@@ -86,7 +106,8 @@ def _pool_files(
             )
         cohorts = aligned(cohorts, manifest)
         cpgs = reduce(lambda a, b: a.union(b, sort=False), (cohort.cpgs for cohort in cohorts.values()))
-        return write_pooled(cohorts, cpgs, find_duplicates(cohorts), out, notes)
+        sources = [source for cohort in cohorts.values() for source in cohort.sources]
+        return write_pooled(cohorts, cpgs, find_duplicates(cohorts), out, sources, notes)
 
 
 def _sheet(samples: Any) -> Any:

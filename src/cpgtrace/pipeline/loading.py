@@ -1,10 +1,10 @@
 """From what a user names to a cohort: fetching, opening, and ingesting unless an earlier store still fits."""
 
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
-from importlib.metadata import version
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,8 +18,10 @@ from cpgtrace.cohort.source import Source
 from cpgtrace.cohort.subset import arrange, read_subset
 from cpgtrace.errors import InputError
 from cpgtrace.files import checksum
+from cpgtrace.locations import is_url, revision
 from cpgtrace.reference.catalogue import fetch
 from cpgtrace.reference.manifest import named_like
+from cpgtrace.versions import versions
 
 if TYPE_CHECKING:
     from cpgtrace.cohort.store import Cohort
@@ -28,21 +30,30 @@ PathLike = str | os.PathLike[str]
 
 
 def fingerprint(path: Path, role: str) -> dict[str, Any]:
-    return {"role": role, "name": path.name, "bytes": path.stat().st_size, "sha256": checksum(path)}
+    """A file in object storage is known by the storage's own mark, so that it need not be read twice."""
+    mark = {"revision": revision(path)} if is_url(path) else {"sha256": checksum(path)}
+    return {"role": role, "name": path.name, "bytes": path.stat().st_size} | mark
+
+
+def is_name(value: object) -> bool:
+    return isinstance(value, str | os.PathLike) or hasattr(value, "protocol")
 
 
 def local_files(data: Any) -> list[Path] | Any:
     """Paths for one or more names, downloading where need be. Anything else is data in memory, and stays as it is."""
-    if isinstance(data, str | os.PathLike):
-        return [fetch(os.fspath(data))]
+    if is_name(data):
+        return [fetch(str(data))]
     if isinstance(data, Sequence) and not data:
         raise InputError("No input was given.")
-    return [fetch(os.fspath(name)) for name in data] if isinstance(data, Sequence) else data
+    return [fetch(str(name)) for name in data] if isinstance(data, Sequence) else data
 
 
 @dataclass(frozen=True)
 class Input:
-    """An opened input: a `source` that has yet to be read, or a `stored` cohort."""
+    """An opened input: a `source` that has yet to be read, or a `stored` cohort.
+
+    `reopen` opens the same files in another process.
+    """
 
     name: str
     source: Source | None
@@ -50,6 +61,7 @@ class Input:
     files: dict[Path, str]
     scale: Scale
     settings: dict[str, Any] | None
+    reopen: Callable[[], AbstractContextManager["Input"]] | None = None
 
     @property
     def samples(self) -> pd.DataFrame:
@@ -58,6 +70,11 @@ class Input:
     @property
     def notes(self) -> list[str]:
         return (self.stored or self.source).notes  # type: ignore[union-attr]
+
+    @property
+    def cpgs(self) -> int:
+        """How many; a guess for a file that has not been read."""
+        return len(self.stored.cpgs) if self.stored else self.source.about_cpgs  # type: ignore[union-attr]
 
     def sources(self) -> list[dict[str, Any]]:
         return [fingerprint(path, role) for path, role in self.files.items()] + [
@@ -102,7 +119,7 @@ def open_input(
     calls: CallFilter | None = None,
 ) -> Iterator[Input]:
     data, calls = local_files(data), calls or CallFilter()
-    sheet = samples if samples is None or isinstance(samples, pd.DataFrame) else fetch(os.fspath(samples))
+    sheet: Any = samples if samples is None or isinstance(samples, pd.DataFrame) else fetch(str(samples))
     if isinstance(data, list) and len(data) == 1 and data[0].is_dir():
         from cpgtrace.cohort.store import open_store
 
@@ -110,21 +127,27 @@ def open_input(
         if sheet is not None or age:
             described, notes = describe(stored.samples, sheet, age)
             stored = replace(stored, samples=described, notes=stored.notes + notes)
-        if isinstance(sheet, Path):
+        if is_name(sheet):
             stored = replace(stored, sources=[*stored.sources, fingerprint(sheet, "samples")])
         yield Input(str(data[0]), None, stored, {}, scale, None)
         return
     files = dict.fromkeys(data if isinstance(data, list) else [], "data") | (
-        {sheet: "samples"} if isinstance(sheet, Path) else {}
+        {sheet: "samples"} if is_name(sheet) else {}
     )
     settings: dict[str, Any] = {
-        "cpgtrace": version("cpgtrace"),
+        "cpgtrace": versions()["source"],
         "age": age,
         "scale": scale,
         "min_depth": calls.min_depth,
     }
-    settings |= {"max_missing": calls.max_missing, "genome": calls.genome and calls.genome.index.parent.name}
+    settings |= {"max_missing": calls.max_missing, "genome": calls.genome and calls.genome.identity}
     # Data in memory has no checksum, so a store of it is never taken for the same input again.
     on_disk = isinstance(data, list) and not isinstance(sheet, pd.DataFrame)
     with open_source(data, sheet, age, calls) as source:
-        yield Input(source.name, source, None, files, scale, settings if on_disk else None)
+        if not on_disk:
+            yield Input(source.name, source, None, files, scale, None)
+            return
+        anywhere = [str(path.resolve()) for path in data], sheet and str(sheet.resolve())
+        yield Input(
+            source.name, source, None, files, scale, settings, partial(open_input, *anywhere, age, scale, calls)
+        )

@@ -33,15 +33,19 @@ def control_quality(
     ).to_numpy()
     cohort, study = cohort.take(enough, "with too few values"), study[enough]
 
-    blocks = Blocks(client, cohort.betas)
+    blocks = Blocks(client, cohort.betas, saved=draft.saved)
     sites = locate(cohort.cpgs, manifest)
     on_x = cohort.cpgs.get_indexer(sites.index[sites["chrom"] == "chrX"])
     if len(on_x) >= FEWEST_PROBES:
         table = table.join(samples.filter(["sex"])).join(predict_sex(blocks, np.sort(on_x), study))
     if qc.pca or qc.remove_outliers:
-        components = Components(blocks, job.seed)
-        outliers = components.outliers(study, qc.radius)
-        scores = pd.DataFrame(components.scores(np.arange(len(study))), study.index, ["pc1", "pc2"])
+
+        def analyse() -> tuple[np.ndarray, np.ndarray]:
+            components = Components(blocks, job.seed)
+            return components.outliers(study, qc.radius), components.scores(np.arange(len(study)))
+
+        outliers, placed = blocks.saved.of("outliers", list(study), qc.radius, job.seed).cached(analyse)
+        scores = pd.DataFrame(placed, study.index, ["pc1", "pc2"])
         table = table.join(scores).assign(outlier=np.where(table.index.isin(study.index[outliers]), "yes", "no"))
         if qc.remove_outliers:
             cohort = cohort.take(~outliers, "as outliers in their study")

@@ -7,25 +7,31 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from cpgtrace.clocks.clock import save_clock
 from cpgtrace.clocks.published import load_clock
 from cpgtrace.clocks.training import cross_validate
-from cpgtrace.cluster import Compute, require_visible
+from cpgtrace.cluster import Compute, in_this_process, local_shape
 from cpgtrace.cohort.counts import CallFilter
 from cpgtrace.cohort.inputs import holds_calls
 from cpgtrace.job import CohortEntry, Job
+from cpgtrace.locations import location
+from cpgtrace.motifs.matrices import load_motifs
 from cpgtrace.pipeline.accuracy import TRAINING, judge_elsewhere, judge_models
 from cpgtrace.pipeline.biology import Biology, check_locations, explain, load_reference
 from cpgtrace.pipeline.cohorts import allowed_cpgs, check_samples, load_cohorts
-from cpgtrace.pipeline.folder import Draft, Run, check_folder, drafting
-from cpgtrace.pipeline.loading import local_files, open_input
+from cpgtrace.pipeline.folder import MARKER, Draft, Run, check_folder, drafting
+from cpgtrace.pipeline.loading import Input, local_files, open_input
+from cpgtrace.pipeline.plan import check_fit, estimate
 from cpgtrace.pipeline.quality import control_quality
 from cpgtrace.progress import say
 from cpgtrace.reference import catalogue
+from cpgtrace.reference.bundle import read_reference
 from cpgtrace.reference.genome import open_genome
 from cpgtrace.report.methods import methods_section
 from cpgtrace.report.page import Section, write_report
+from cpgtrace.supervision import require_visible, workers_of
 
 
 def _opening(job: Job, entry: CohortEntry, in_memory: Mapping[str, Any]) -> Any:
@@ -36,15 +42,33 @@ def _opening(job: Job, entry: CohortEntry, in_memory: Mapping[str, Any]) -> Any:
     return open_input(data, in_memory.get("samples", entry.samples), entry.age, entry.scale, calls)
 
 
-def public_settings(settings: Any) -> Any:
-    """The settings without the passwords and signatures that URLs may carry."""
-    from cpgtrace.reference.download import public
+def _open_inputs(job: Job, out: Path, in_memory: Mapping[str, Any], stack: ExitStack) -> tuple[dict[str, Input], int]:
+    """The opened cohorts and the number of training sets, after every check that needs no cluster."""
+    check_folder(out)
+    named = [name for own in job.cohorts for name in [*own.source * ("data" not in in_memory), own.samples] if name]
+    for name in [*named, *job.reference.locations.values()]:
+        catalogue.check(name)
+    inputs = {entry.name: stack.enter_context(_opening(job, entry, in_memory)) for entry in job.cohorts}
+    return inputs, len(check_samples(job, inputs).sets)
 
-    if isinstance(settings, dict):
-        return {key: public_settings(value) for key, value in settings.items()}
-    if isinstance(settings, list):
-        return [public_settings(value) for value in settings]
-    return public(settings) if isinstance(settings, str) and "://" in settings else settings
+
+def plan_job(job: Job, out: Path, compute: Compute) -> pd.DataFrame:
+    """Check a job and estimate its stages, without starting a cluster or writing to `out`. Cohorts are downloaded."""
+    profile = compute.profile
+    _, threads, memory = local_shape(profile) if profile.kind == "local" else (0, 1, 0)
+    for name in job.train.published:
+        load_clock(name)
+    with ExitStack() as stack:
+        plan = estimate(job, *_open_inputs(job, out, {}, stack), threads)
+    at_hand = {
+        part: location(name) for part, name in job.reference.locations.items() if not catalogue.is_download(name)
+    }
+    if "ontology" in job.reference.locations and "ontology" not in at_hand:
+        at_hand.pop("annotations", None)
+    read_reference(at_hand, job.reference.build, job.reference.cell_type)
+    load_motifs(job.motif.matrix, job.motif.min_score, job.motif.p_value)
+    check_fit(plan, memory, not profile.workers)
+    return plan
 
 
 def run_job(
@@ -55,29 +79,26 @@ def run_job(
     opening_section: Callable[[Draft], Section] | None = None,
 ) -> Run:
     """`in_memory` may hold the `data` or `samples` of a job's only cohort. `opening_section` reads the draft."""
-    in_memory = in_memory or {}
-    check_folder(out)
-    named = [
-        name for entry in job.cohorts for name in [*entry.source * ("data" not in in_memory), entry.samples] if name
-    ]
-    for name in [*named, *job.reference.locations.values()]:
-        catalogue.check(name)
     published = {name.lower(): load_clock(name) for name in job.train.published}
-
     with ExitStack() as stack:
+        inputs, sets = _open_inputs(job, out, in_memory or {}, stack)
         client = stack.enter_context(compute.connect())
-        inputs = {entry.name: stack.enter_context(_opening(job, entry, in_memory)) for entry in job.cohorts}
-        check_samples(job, inputs)
+        smallest = min(
+            workers_of(client).values(), key=lambda worker: (worker["memory_limit"] or np.inf) / worker["nthreads"]
+        )
+        check_fit(
+            estimate(job, inputs, sets, smallest["nthreads"]), smallest["memory_limit"] or 0, in_this_process(client)
+        )
         draft = stack.enter_context(drafting(out))
-        draft.record |= {"settings": public_settings(job.model_dump(mode="json")), "seed": job.seed, "clock": job.clock}
-        with draft.stage("reference"):
-            reference, motifs = load_reference(job, draft)
-        stores = [Path(own.name) for own in inputs.values() if own.stored]
-        for path in [out, *stores, *([reference.genome.fasta, reference.genome.index] if reference.genome else [])]:
+        draft.record |= {"settings": job.for_record(), "seed": job.seed, "clock": job.clock}
+        stores = [location(own.name) for own in inputs.values() if own.stored]
+        for path in stores if len(stores) == len(inputs) == 1 else [*stores, out / MARKER]:
             require_visible(client, path)
+        with draft.stage("reference"):
+            reference, motifs = load_reference(client, job, draft)
 
         with draft.stage("ingest"):
-            cohorts = load_cohorts(job, inputs, draft, reference.manifest)
+            cohorts = load_cohorts(client, job, inputs, draft, reference.manifest)
         check_locations(cohorts.training.cpgs, reference)
         allowed = allowed_cpgs(job, cohorts.training.cpgs, reference.manifest)
         with draft.stage("quality control"):
@@ -89,11 +110,12 @@ def run_job(
         )
 
         with draft.stage("train"):
-            training = cross_validate(client, cohort, job, allowed)
+            training = cross_validate(client, cohort, job, allowed, draft.saved)
             accuracy = judge_models(job, training, draft)
         with draft.stage("explain"):
             tests = [split.test for split in training.splits.outer]
-            explanation = explain(client, cohort, training.clock, training.fold_clocks, tests, draft)
+            saved = draft.saved.of(sorted(draft.saved.used), job.clock, job.train.models, tests)
+            explanation = explain(client, cohort, training.clock, training.fold_clocks, tests, draft, saved)
             slope = np.polyfit(training.predictions["age"], training.predictions["predicted_age"], 1)[0]
             explanation, cpgs = replace(explanation, out_of_fold_slope=slope), explanation.cpgs
             training = replace(training, clock=replace(training.clock, cpgs=training.clock.cpgs[["mean"]].join(cpgs)))

@@ -6,32 +6,32 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from xopen import xopen
 
 from cpgtrace.clocks.clock import Clock
 from cpgtrace.clocks.prediction import predict_ages, with_default_means
 from cpgtrace.clocks.published import background_of, load_clock
-from cpgtrace.cluster import Compute, require_visible
+from cpgtrace.cluster import Compute
 from cpgtrace.cohort.columns import is_cpg
 from cpgtrace.cohort.ingest import write_store
 from cpgtrace.cohort.probes import probe_names
 from cpgtrace.cohort.source import Rows, Source
 from cpgtrace.cohort.store import Cohort
 from cpgtrace.errors import InputError, listing
-from cpgtrace.files import reading
+from cpgtrace.files import opened_text, reading
 from cpgtrace.job import Annotation
+from cpgtrace.locations import location
 from cpgtrace.pipeline.biology import Biology, check_locations, explain, load_reference
-from cpgtrace.pipeline.folder import Draft, Run, check_folder, drafting
+from cpgtrace.pipeline.folder import MARKER, Draft, Run, check_folder, drafting
 from cpgtrace.pipeline.loading import open_input
-from cpgtrace.pipeline.run import public_settings
 from cpgtrace.progress import say
 from cpgtrace.reference import catalogue
 from cpgtrace.report.methods import trace_methods_section
 from cpgtrace.report.page import write_report
+from cpgtrace.supervision import require_visible
 
 
 def _cells(path: Path) -> list[list[str]]:
-    with reading(path, "a list of CpGs"), xopen(path, "rt", encoding="utf-8-sig", threads=0) as file:
+    with reading(path, "a list of CpGs"), opened_text(path) as file:
         return [cells for line in file if not line.startswith("#") and (cells := re.findall(r"[^\s,;\"']+", line))]
 
 
@@ -66,7 +66,7 @@ def _cohort_for(clock: Clock, data: Any, samples: Any, manifest: pd.DataFrame | 
     source = Source(
         opened.name, opened.samples[usable], lambda _: iter([Rows(list(clock.cpgs.index), betas[usable].T)])
     )
-    return write_store(source, draft.path / ".clock.zarr", "beta")
+    return write_store(source, draft.stores / "clock-cpgs.zarr", "beta")
 
 
 def run_trace(
@@ -82,17 +82,17 @@ def run_trace(
     check_folder(out)
     if (
         isinstance(what, str)
-        and out.resolve() in [Path(what).resolve(), *Path(what).resolve().parents]
+        and out.resolve() in [location(what).resolve(), *location(what).resolve().parents]
         and (out / "clock").exists()
     ):
         raise InputError(
             f"{out} holds the run that is to be traced, and tracing into it would replace that. Choose another --out."
         )
-    clock, title = None, Path(what).name if isinstance(what, str) else "a list of CpGs"
-    if isinstance(what, str) and Path(what).is_file() and not _is_coefficient_file(Path(what)):
-        what = read_cpg_list(Path(what))
+    clock, title = None, location(what).name if isinstance(what, str) else "a list of CpGs"
+    if isinstance(what, str) and location(what).is_file() and not _is_coefficient_file(location(what)):
+        what = read_cpg_list(location(what))
     if isinstance(what, str):
-        clock = load_clock(what, 0 if adult_age is None and data is None and Path(what).is_file() else adult_age)
+        clock = load_clock(what, 0 if adult_age is None and data is None and location(what).is_file() else adult_age)
         cpgs = clock.cpgs.drop(columns="mean").sort_values("weight", ascending=False, kind="stable")
         background = background_of(what) if background is None else background
     elif data is not None:
@@ -107,14 +107,12 @@ def run_trace(
     tested = cpgs.index[: settings.trace.top] if "mean_abs_shap" in cpgs else cpgs.index
 
     with compute.connect() as client, drafting(out) as draft:
-        draft.record["settings"] = public_settings(settings.model_dump(mode="json"))
+        draft.record["settings"] = settings.for_record()
         with draft.stage("reference"):
-            reference, motifs = load_reference(settings, draft)
+            reference, motifs = load_reference(client, settings, draft)
         if not reference.traces:
             raise InputError("Tracing needs a manifest, genes or links under [reference].")
         check_locations(cpgs.index, reference)
-        for path in [out, *([reference.genome.fasta] if reference.genome else [])]:
-            require_visible(client, path)
         if background is None:
             background = (
                 cpgs.index
@@ -128,6 +126,7 @@ def run_trace(
         explanation = None
         if clock and data is not None:
             with draft.stage("explain"):
+                require_visible(client, out / MARKER)
                 cohort = _cohort_for(clock, data, samples, reference.manifest, draft)
                 clock = with_default_means(clock)
                 explanation = explain(client, cohort, clock, [clock], [np.ones(len(cohort.samples), bool)], draft)

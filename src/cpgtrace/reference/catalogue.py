@@ -7,6 +7,7 @@ from pathlib import Path
 
 from cpgtrace.errors import InputError, listing
 from cpgtrace.files import reading
+from cpgtrace.locations import location
 
 PREFIX = "catalogue:"
 _ACCESSION = re.compile(r"(?P<series>GSE\d+)(?P<platform>-GPL\d+)?", re.IGNORECASE)
@@ -28,7 +29,7 @@ def _addresses(name: str) -> tuple[list[str], str | None]:
     return urls, entry.get("sha256")
 
 
-def is_remote(name: str) -> bool:
+def is_download(name: str) -> bool:
     return name.startswith((PREFIX, "http://", "https://")) or bool(_ACCESSION.fullmatch(name))
 
 
@@ -36,14 +37,14 @@ def check(name: str) -> None:
     """Refuse a missing file or an unknown entry without downloading anything."""
     if name.startswith(PREFIX):
         _addresses(name.removeprefix(PREFIX))
-    elif not is_remote(name) and not Path(name).exists():
+    elif not is_download(name) and not location(name).exists():
         raise InputError(f"{name} does not exist.")
 
 
 def fetch(name: str) -> Path:
     check(name)
-    if not is_remote(name):
-        return Path(name)
+    if not is_download(name):
+        return location(name)
     if accession := _ACCESSION.fullmatch(name):
         return _fetch_series(accession["series"].upper(), (accession["platform"] or "").upper())
     return _fetch_first(*(_addresses(name.removeprefix(PREFIX)) if name.startswith(PREFIX) else ([name], None)))

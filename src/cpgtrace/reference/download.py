@@ -7,10 +7,10 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import requests
-from xopen import xopen
 
 from cpgtrace.errors import InputError
-from cpgtrace.files import cache_folder, checksum, reading, replacing
+from cpgtrace.files import cache_folder, checksum, opened, reading, replacing
+from cpgtrace.locations import public
 from cpgtrace.progress import say, step
 
 ATTEMPTS = 4
@@ -22,12 +22,6 @@ _WORTH_RETRYING = {408, 429, 500, 502, 503, 504}
 
 class NotPublished(InputError):
     """The server has no such file."""
-
-
-def public(url: str) -> str:
-    """`url` without the password or signature that it may carry, for messages and records."""
-    parts = urlsplit(url)
-    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
 
 
 def cached_path(url: str) -> Path:
@@ -71,7 +65,7 @@ def _fetch(url: str, path: Path, sha256: str | None) -> None:
                 for piece in response.iter_content(_PIECE_BYTES):
                     advance(file.write(piece))
             # A server that states no length cannot show that it stopped early, but the end of a gzip stream does.
-            with reading(draft, "a download"), xopen(draft, "rb", threads=0) as file:
+            with reading(draft, "a download"), opened(draft) as file:
                 while file.read(_PIECE_BYTES):
                     pass
             found = checksum(draft)

@@ -4,11 +4,10 @@ import re
 from pathlib import Path
 
 import pandas as pd
-from xopen import xopen
 
 from cpgtrace.cohort.delimited import read_layout
 from cpgtrace.errors import InputError, listing
-from cpgtrace.files import reading
+from cpgtrace.files import opened, reading
 from cpgtrace.reference.intervals import as_intervals, first_lines, read_columns
 
 # States 13 to 18 of Roadmap's 25-state model, and their like in other models. Transcribed states (TxEnh) are not taken.
@@ -59,7 +58,7 @@ def _from_abc(path: Path, cell_type: str | None) -> pd.DataFrame:
     layout, pieces, seen = read_layout(path), [], set()
     names = [re.sub(r"\W|_", "", name).lower() for name in layout.header]
     columns = {names.index(name): name for name in _ABC_COLUMNS if name in names}
-    with xopen(path, "rb", threads=0) as file:
+    with opened(path) as file:
         file.read(layout.start)
         for piece in pd.read_csv(
             file, sep=layout.separator, header=None, usecols=list(columns), dtype="str", chunksize=500_000

@@ -1,9 +1,9 @@
 """A genome in FASTA, read through pyfaidx. The user's folder is never written to."""
 
 import codecs
-import hashlib
 import re
 import shutil
+import threading
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -12,28 +12,43 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyfaidx
-from xopen import xopen
 
 from cpgtrace.errors import InputError
-from cpgtrace.files import cache_folder, reading, replacing
+from cpgtrace.files import cache_folder, opened, reading, replacing
+from cpgtrace.locations import digest, is_url, location, revision
 from cpgtrace.progress import step
 from cpgtrace.reference.intervals import chromosome
 
 _PROBES_TO_CHECK = 500
 
 
+_one_download = threading.Lock()
+
+
 @lru_cache(maxsize=2)
-def _open(fasta: Path, index: Path) -> pyfaidx.Faidx:
+def _open(fasta: Path, index: Path, url: str | None = None) -> pyfaidx.Faidx:
+    if url and not (fasta.is_file() and index.is_file()):
+        with _one_download:
+            own = open_genome(location(url))
+        fasta, index = own.fasta, own.index
     return pyfaidx.Faidx(str(fasta), indexname=str(index), as_raw=True, build_index=False, rebuild=False)
 
 
 @dataclass(frozen=True)
 class Genome:
-    """Plain FASTA and its index. `lengths` is by the file's own record names, in its order."""
+    """Plain FASTA and its index. `lengths` is by the file's own record names, in its order.
+
+    A machine that does not have those two files makes its own from `url`.
+    """
 
     fasta: Path
     index: Path
     lengths: dict[str, int]
+    url: str | None = None
+
+    @property
+    def identity(self) -> str:
+        return self.index.parent.name
 
     @property
     def records(self) -> dict[str, str]:
@@ -45,7 +60,7 @@ class Genome:
         first, last = max(start, 0), min(end, self.lengths[record])
         bases = np.full(end - start, ord("N"), np.uint8)
         if first < last:
-            text = _open(self.fasta, self.index).fetch(record, first + 1, last)
+            text = _open(self.fasta, self.index, self.url).fetch(record, first + 1, last)
             bases[first - start : last - start] = np.frombuffer(text.encode("ascii"), np.uint8)
         return bases
 
@@ -54,21 +69,21 @@ def open_genome(path: Path) -> Genome:
     """Index `path`, unpacking it first if it is compressed. Both are cached until the file changes."""
     with reading(path, "a genome in FASTA"):
         path = path.resolve()
-        identity = f"{path} {path.stat().st_size} {path.stat().st_mtime_ns}"
-        folder = cache_folder().resolve() / "genomes" / hashlib.sha256(identity.encode()).hexdigest()[:16]
+        folder = cache_folder().resolve() / "genomes" / digest(str(path), revision(path))
         copy, index = folder / "genome.fa", folder / "genome.fai"
         if not index.is_file():
             with step(f"Indexing {path.name}"):
                 _prepare(path, copy, index)
         fasta = copy if copy.is_file() else path
-        return Genome(fasta, index, {record: entry.rlen for record, entry in _open(fasta, index).index.items()})
+        lengths = {record: entry.rlen for record, entry in _open(fasta, index).index.items()}
+        return Genome(fasta, index, lengths, str(path) if is_url(path) else None)
 
 
 def _prepare(path: Path, copy: Path, index: Path) -> None:
     with path.open("rb") as file:
-        is_plain = file.read(1) == b">"
+        is_plain = file.read(1) == b">" and not is_url(path)
     if not is_plain:
-        with xopen(path, "rb", threads=0) as packed, replacing(copy) as draft, draft.open("wb") as plain:
+        with opened(path) as packed, replacing(copy) as draft, draft.open("wb") as plain:
             start = packed.read(4096).removeprefix(codecs.BOM_UTF8).lstrip()
             if not start.startswith(b">"):
                 raise InputError(f"{path} is not FASTA: it does not start with '>'.")

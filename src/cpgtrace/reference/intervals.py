@@ -5,10 +5,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from xopen import xopen
 
 from cpgtrace.errors import InputError
-from cpgtrace.files import reading
+from cpgtrace.files import opened, opened_text, reading
 
 _BUILDS = {
     "hg18": "hg18|ncbi36",
@@ -37,7 +36,7 @@ def named_build(name: str) -> str | None:
 def first_lines(path: Path, count: int = 200, longest: int = 100_000) -> list[str]:
     """Up to `count` lines. A line that passes `longest` characters is cut there and is the last."""
     lines: list[str] = []
-    with xopen(path, "rt", encoding="utf-8-sig", threads=0) as file:
+    with opened_text(path) as file:
         while len(lines) < count and (not lines or lines[-1].endswith("\n")) and (line := file.readline(longest)):
             lines.append(line)
     return [line.rstrip("\n") for line in lines]
@@ -50,7 +49,7 @@ def read_columns(path: Path, separator: str | None = None) -> pd.DataFrame:
     if start is None:
         raise InputError(f"{path} holds no intervals.")
     separator = separator or next((mark for mark in "\t,;" if mark in lines[start]), r"\s+")
-    with xopen(path, "rb", threads=0) as file:
+    with opened(path) as file:
         table = pd.read_csv(file, sep=separator, header=None, skiprows=start, dtype="str", encoding="utf-8-sig")
     table = table.apply(lambda cells: cells.str.strip())
     return table[table[0].notna() & ~table[0].str.startswith("#")].reset_index(drop=True)

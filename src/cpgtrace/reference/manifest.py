@@ -5,11 +5,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from xopen import xopen
 
 from cpgtrace.cohort.probes import probe_names
 from cpgtrace.errors import InputError
-from cpgtrace.files import reading
+from cpgtrace.files import opened, reading
 from cpgtrace.reference.intervals import chromosomes, first_lines, positions
 
 # Each field's column names, lower-cased, in Illumina's, the Zhou lab's and Bioconductor's manifests.
@@ -43,7 +42,7 @@ def read_manifest(path: Path) -> pd.DataFrame:
     with reading(path, "an array manifest"):
         number, separator, columns = _find_header(path)
         offset = 0 if columns.pop("zero_based", None) else 1
-        with xopen(path, "rb", threads=0) as file:
+        with opened(path) as file:
             table = pd.read_csv(
                 file, sep=separator, skiprows=number, usecols=list(columns.values()), dtype="str", index_col=False
             )

@@ -10,10 +10,9 @@ import numpy as np
 import obonet
 import pandas as pd
 from scipy import sparse
-from xopen import xopen
 
 from cpgtrace.errors import InputError
-from cpgtrace.files import reading
+from cpgtrace.files import opened, opened_text, reading
 from cpgtrace.reference.intervals import first_lines
 
 _GAF_COLUMNS = {2: "gene", 3: "qualifier", 4: "term", 10: "synonyms"}
@@ -45,7 +44,7 @@ def read_gene_sets(annotations: Path, ontology: Path | None) -> GeneSets:
             return _from_gmt(annotations)
         if ontology is None:
             raise InputError(f"{annotations} holds GO annotations, so [reference] also needs `ontology`, an OBO file.")
-        with xopen(annotations, "rb", threads=0) as file:
+        with opened(annotations) as file:
             table = pd.read_csv(
                 file,
                 sep="\t",
@@ -76,7 +75,7 @@ def _aliases(table: pd.DataFrame, genes: pd.Index) -> pd.Series:
 
 def _read_processes(path: Path) -> tuple[pd.Series, dict[str, int], sparse.csr_array]:
     """The names of the live processes, the number of each id, and a terms x terms matrix of ancestors and self."""
-    with reading(path, "an ontology in OBO"), xopen(path, "rt", encoding="utf-8-sig", threads=0) as file:
+    with reading(path, "an ontology in OBO"), opened_text(path) as file:
         # The rest, such as definitions and synonyms, is most of the file and of the time to parse it.
         tags = (
             "[",
@@ -106,7 +105,7 @@ def _read_processes(path: Path) -> tuple[pd.Series, dict[str, int], sparse.csr_a
 
 
 def _from_gmt(path: Path) -> GeneSets:
-    with xopen(path, "rt", encoding="utf-8-sig", threads=0) as file:
+    with opened_text(path) as file:
         rows = [[cell.strip() for cell in line.split("\t")] for line in file if line.count("\t") > 1 and line.strip()]
     if not rows:
         raise InputError(f"{path} is neither GAF nor GMT (a name, a description, then genes, separated by tabs).")

@@ -3,12 +3,15 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from distributed import Client, Future
 
+from cpgtrace.checkpoints import NOT_KEPT, Checkpoint
 from cpgtrace.cohort.store import Betas
+from cpgtrace.supervision import workers_of
 from cpgtrace.tasks import share
 
 _SHARE_OF_MEMORY_TO_KEEP = 0.3
@@ -44,16 +47,21 @@ def _gather(source: Betas | np.ndarray, cpgs: np.ndarray, start: int) -> Gathere
 
 
 class Blocks:
-    """A cohort's betas as CpG x sample blocks. With `keep`, they stay in the workers' memory if they fit with ease."""
+    """A cohort's betas as CpG x sample blocks. With `keep`, they stay in the workers' memory if they fit with ease.
 
-    def __init__(self, client: Client, betas: Betas, keep: bool = False) -> None:
-        self.client = client
-        self.shape = betas.shape
-        self.slices = betas.blocks()
+    `saved` is the checkpoint for work on exactly these values.
+    """
+
+    def __init__(self, client: Client, betas: Betas, keep: bool = False, saved: Checkpoint = NOT_KEPT) -> None:
+        self.client, self.shape, self.slices = client, betas.shape, betas.blocks()
+        self.saved = saved.of(betas.revision, betas.rows)
         self._betas = share(client, betas)
-        memory = sum(worker["memory_limit"] or 0 for worker in client.scheduler_info(n_workers=-1)["workers"].values())
-        keep = keep and 4 * math.prod(self.shape) < _SHARE_OF_MEMORY_TO_KEEP * memory
-        self._kept = [client.submit(_read, self._betas, block, pure=False) for block in self.slices] if keep else None
+        memory = sum(worker["memory_limit"] or 0 for worker in workers_of(client).values())
+        self._keep = keep and 4 * math.prod(self.shape) < _SHARE_OF_MEMORY_TO_KEEP * memory
+
+    @cached_property
+    def _kept(self) -> list[Future]:
+        return [self.client.submit(_read, self._betas, block, pure=False) for block in self.slices if self._keep]
 
     def map(self, function: Callable[..., Any], *common: Any, each: Sequence[Sequence[Any]] = ()) -> list[Future]:
         """Start `function(values, *own, *common)` on every block; `own` is its item from each sequence in `each`."""

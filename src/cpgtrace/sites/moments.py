@@ -63,12 +63,10 @@ def block_moments(values: np.ndarray, sets: np.ndarray, targets: np.ndarray) -> 
 
 def screen(blocks: Blocks, sets: np.ndarray, targets: np.ndarray) -> xr.Dataset:
     """`Moments` for the whole cohort, as labelled arrays."""
-    client = blocks.client
-    futures = blocks.map(block_moments, share(client, sets), share(client, targets))
-    parts = collect(client, futures, "Screening CpGs")
-    return xr.Dataset(
-        {
-            name: (("target", "set", "cpg")[-arrays[0].ndim :], np.concatenate(arrays, axis=-1))
-            for name, arrays in zip(Moments._fields, zip(*parts, strict=True), strict=True)
-        }
-    )
+
+    def compute() -> list[np.ndarray]:
+        futures = blocks.map(block_moments, share(blocks.client, sets), share(blocks.client, targets))
+        return [np.concatenate(parts, axis=-1) for parts in zip(*collect(futures, "Screening CpGs"), strict=True)]
+
+    moments = zip(Moments._fields, blocks.saved.of("screen", sets, targets).cached(compute), strict=True)
+    return xr.Dataset({name: (("target", "set", "cpg")[-values.ndim :], values) for name, values in moments})

@@ -1,5 +1,6 @@
 """XGBoost and LightGBM, as many small randomised trees under a robust loss."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -9,14 +10,21 @@ from cpgtrace.clocks.predictors import LightGBMTrees, Member, Predictor, XGBoost
 from cpgtrace.clocks.transform import ADULT_AGE, transform
 
 _GRID = 512
+# LightGBM splits halfway between values, so it gets the middle of each grid cell.
+_HALF_CELL = np.float32(0.5 / _GRID)
+_PEER_TIMEOUT_MINUTES = 5
 
 
-def _on_grid(betas: np.ndarray) -> np.ndarray:
+def on_grid(betas: np.ndarray) -> np.ndarray:
     """Boosters write split points and ranges into their files. On a grid, those are no sample's own values."""
     return np.floor(betas * _GRID) / _GRID
 
 
-class _Booster(Learner):
+def _column_share(columns: int, richness: float) -> float:
+    return min(1.0, richness / columns**0.5)
+
+
+class Booster(Learner):
     """Trees on the `max_cpgs` columns that correlate best with age. `params` go to the library as they are."""
 
     def __init__(
@@ -37,14 +45,17 @@ class _Booster(Learner):
         self.adult_age = adult_age
         self.random_state = random_state
 
-    def _boost(self, betas: np.ndarray, target: np.ndarray, column_share: float) -> Predictor:
+    def _boost(self, betas: np.ndarray, target: np.ndarray) -> Predictor:
+        raise NotImplementedError
+
+    def boost_across(self, client: Any, betas: Any, parts: Any, target: np.ndarray) -> Predictor:
+        """The same fit on Dask arrays: `betas` are `on_grid`, and `parts` is `target` in the same chunks."""
         raise NotImplementedError
 
     def _candidates(self, betas: np.ndarray, ages: np.ndarray) -> list[Member]:
         target = transform(ages, self.adult_age)
         columns = strongest(np.abs(correlations(betas, target)), self.max_cpgs)
-        column_share = min(1.0, 2.5 / np.sqrt(len(columns)))
-        return [Member(self._boost(_on_grid(betas[:, columns]), target, column_share), columns, self.adult_age)]
+        return [Member(self._boost(on_grid(betas[:, columns]), target), columns, self.adult_age)]
 
 
 def _xgboost_params(target: np.ndarray, column_share: float, seed: int) -> dict[str, Any]:
@@ -59,64 +70,84 @@ def _xgboost_params(target: np.ndarray, column_share: float, seed: int) -> dict[
     }
 
 
-class XGBoost(_Booster):
-    def _boost(self, betas: np.ndarray, target: np.ndarray, column_share: float) -> Predictor:
+class XGBoost(Booster):
+    def _params(self, target: np.ndarray, columns: int) -> dict[str, Any]:
+        spread = target.std() or 1.0
+        robust = {"objective": "reg:pseudohubererror", "huber_slope": 0.5 * spread, "max_delta_step": spread}
+        common = _xgboost_params(target, _column_share(columns, 2.5), self.random_state)
+        return common | robust | {"eta": self.rate, "max_depth": self.depth} | (self.params or {})
+
+    def _boost(self, betas: np.ndarray, target: np.ndarray) -> Predictor:
         import xgboost
 
-        spread = target.std() or 1.0
-        params = _xgboost_params(target, column_share, self.random_state) | {
-            "objective": "reg:pseudohubererror",
-            "huber_slope": 0.5 * spread,
-            "max_delta_step": spread,
-            "eta": self.rate,
-            "max_depth": self.depth,
-        }
-        return XGBoostTrees(
-            xgboost.train(params | (self.params or {}), xgboost.DMatrix(betas, target, nthread=1), self.trees)
+        data = xgboost.DMatrix(betas, target, nthread=1)
+        return XGBoostTrees(xgboost.train(self._params(target, betas.shape[1]), data, self.trees))
+
+    def boost_across(self, client: Any, betas: Any, parts: Any, target: np.ndarray) -> Predictor:
+        from distributed.comm import get_address_host
+        from xgboost import collective, config_context, dask
+
+        peers = collective.Config(
+            timeout=60 * _PEER_TIMEOUT_MINUTES, tracker_host_ip=get_address_host(client.scheduler_info()["address"])
         )
+        with config_context(verbosity=0):
+            data, params = dask.DaskDMatrix(client, betas, parts), self._params(target, betas.shape[1])
+            return XGBoostTrees(dask.train(client, params, data, self.trees, coll_cfg=peers)["booster"])
 
 
 def xgboost_importance(betas: np.ndarray, ages: np.ndarray, seed: int) -> np.ndarray:
     """Each column's total gain. Every tree sees a few columns, so correlated CpGs each get a turn."""
     import xgboost
 
-    params = _xgboost_params(ages, min(1.0, 10 / np.sqrt(betas.shape[1])), seed) | {"eta": 0.05, "max_depth": 3}
+    params = _xgboost_params(ages, _column_share(betas.shape[1], 10), seed) | {"eta": 0.05, "max_depth": 3}
     data = xgboost.QuantileDMatrix(betas, ages, max_bin=params["max_bin"], nthread=1)
     gains = xgboost.train(params, data, 200).get_score(importance_type="total_gain")
     return np.array([gains.get(f"f{column}", 0.0) for column in range(betas.shape[1])])
 
 
-class LightGBM(_Booster):
-    def _params(self, target: np.ndarray, column_share: float) -> dict[str, Any]:
+class LightGBM(Booster):
+    def _loss(self, target: np.ndarray, columns: int) -> dict[str, Any]:
         # Huber's gradient is capped at alpha, and random split points fit less per tree, so the steps are larger.
         return {
             "objective": "huber",
             "alpha": 0.15 * (target.std() or 1.0),
             "learning_rate": 2.5 * self.rate,
             "extra_trees": True,
-            "feature_fraction": min(1.0, 2 * column_share),
-            "bagging_fraction": 0.7,
+            "colsample_bytree": _column_share(columns, 5),
+            "subsample": 0.7,
             "max_bin": 31,
         }
 
-    def _boost(self, betas: np.ndarray, target: np.ndarray, column_share: float) -> Predictor:
-        import lightgbm
-
-        params = {
+    def _params(self, target: np.ndarray, columns: int) -> dict[str, Any]:
+        common = {
             "num_leaves": 2**self.depth,
-            "bagging_freq": 1,
-            "min_data_in_leaf": int(np.clip(len(target) // 10, 1, 5)),
+            "subsample_freq": 1,
+            "min_child_samples": int(np.clip(len(target) // 10, 1, 5)),
             "min_data_in_bin": 1,
             "feature_pre_filter": False,
-            "seed": self.random_state,
-            "num_threads": 1,
+            "random_state": self.random_state,
             "deterministic": True,
             "force_col_wise": True,
             "verbose": -1,
-        } | self._params(target, column_share)
-        # LightGBM splits halfway between values, so it gets the middle of each grid cell.
-        data = lightgbm.Dataset(betas + 0.5 / _GRID, target)
-        return LightGBMTrees(lightgbm.train(params | (self.params or {}), data, self.trees))
+        }
+        return common | self._loss(target, columns) | (self.params or {})
+
+    def _boost(self, betas: np.ndarray, target: np.ndarray) -> Predictor:
+        import lightgbm
+
+        params = {"num_threads": 1} | self._params(target, betas.shape[1])
+        return LightGBMTrees(lightgbm.train(params, lightgbm.Dataset(betas + _HALF_CELL, target), self.trees))
+
+    def boost_across(self, client: Any, betas: Any, parts: Any, target: np.ndarray) -> Predictor:
+        from lightgbm.dask import DaskLGBMRegressor
+
+        params: dict[str, Any] = self._params(target, betas.shape[1]) | {
+            "time_out": _PEER_TIMEOUT_MINUTES,
+            "tree_learner": "data",
+        }
+        model = DaskLGBMRegressor(client=client, n_estimators=self.trees, **params)
+        with warnings.catch_warnings(action="ignore"):
+            return LightGBMTrees(model.fit(betas + _HALF_CELL, parts).booster_)
 
 
 class GradientBoosting(LightGBM):
@@ -134,5 +165,5 @@ class GradientBoosting(LightGBM):
     ) -> None:
         super().__init__(trees, rate, depth, max_cpgs, params, adult_age, random_state)
 
-    def _params(self, target: np.ndarray, column_share: float) -> dict[str, Any]:
-        return {"objective": "l1", "learning_rate": self.rate, "max_depth": self.depth, "bagging_fraction": 0.6}
+    def _loss(self, target: np.ndarray, columns: int) -> dict[str, Any]:
+        return {"objective": "l1", "learning_rate": self.rate, "max_depth": self.depth, "subsample": 0.6}

@@ -11,6 +11,7 @@ from cpgtrace.clocks.clock import Clock, read_background, read_clock
 from cpgtrace.clocks.coefficients import read_coefficients
 from cpgtrace.clocks.transform import ADULT_AGE
 from cpgtrace.errors import InputError, listing
+from cpgtrace.locations import location, on_disk
 from cpgtrace.reference.catalogue import PREFIX, fetch
 
 _HERE = Path(__file__).parent
@@ -70,11 +71,12 @@ def _folder(path: Path) -> Path:
 
 def load_clock(name: str, adult_age: float | None = None) -> Clock:
     """`adult_age` says that a coefficient file is on the transformed scale (0: that it is in years)."""
-    path = Path(name)
+    path = location(name)
     if adult_age is not None and not path.is_file():
         raise InputError("--adult-age is for coefficient files; trained and published clocks know their own scale.")
     if path.is_dir():
-        return read_clock(_folder(path))
+        with on_disk(_folder(path)) as folder:
+            return read_clock(folder)
     if path.is_file():
         clock = read_coefficients(path, adult_age)
     elif (name := name.lower()) in PUBLISHED:
@@ -89,8 +91,8 @@ def load_clock(name: str, adult_age: float | None = None) -> Clock:
 
 def background_of(name: str) -> pd.Index | None:
     """The CpGs from which a clock was chosen, where that is known."""
-    if Path(name).is_dir():
-        return read_background(_folder(Path(name)))
+    if location(name).is_dir():
+        return read_background(_folder(location(name)))
     if name.lower() in PUBLISHED and PUBLISHED[name.lower()].platform == "27K":
         return pd.Index(gzip.decompress((_HERE / "27k_probes.txt.gz").read_bytes()).decode().split(), dtype="str")
     return None
