@@ -34,7 +34,7 @@ if __name__ == "__main__":
     set_up()
     task, *options = sys.argv[1:] or ["--help"]
     if task == "test":
-        call(PYTHON, "-m", "pytest", *options, cwd=ROOT)
+        call(PYTHON, "-m", "pytest", "--numprocesses", "2", "--dist", "loadfile", *options, cwd=ROOT)
     elif task == "lint":
         for tool in (["ruff", "check"], ["ruff", "format", "--check"], ["mypy"]):
             call(PYTHON, "-m", *tool, cwd=ROOT)

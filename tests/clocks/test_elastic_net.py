@@ -67,5 +67,5 @@ def test_every_solution_of_every_fold_is_optimal_over_all_cpgs(client, tmp_path,
 
 def test_the_chosen_penalty_ignores_how_far_other_folds_took_the_path():
     errors = np.array([5] * 30 + [4, 3] + list(np.linspace(3.1, 4, PATIENCE)) + [0])
-    assert settled_penalty(errors[:, None], np.zeros(1)) == (31, True)
-    assert settled_penalty(errors[:35, None], np.zeros(1)) == (31, False)
+    assert settled_penalty(errors[:, None], np.zeros(1)) == (31, 0)
+    assert settled_penalty(errors[:35, None], np.zeros(1)) == (31, PATIENCE - 2)

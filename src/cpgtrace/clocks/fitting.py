@@ -7,14 +7,15 @@ import numpy as np
 import xarray as xr
 
 from cpgtrace.clocks.folds import Split, Splits
-from cpgtrace.clocks.learners.elastic_net import STEPS_PER_DECADE, default_penalties
+from cpgtrace.clocks.learners.elastic_net import default_penalties
 from cpgtrace.clocks.predictors import Member
 from cpgtrace.clocks.recipe import Recipe
 from cpgtrace.clocks.transform import to_years, transform
 from cpgtrace.sites.blocks import Blocks
 
-# A path ends when a penalty has not been beaten by any down to 0.4 of it.
-PATIENCE = int(0.4 * STEPS_PER_DECADE)
+# A path ends when the best penalty is unbeaten for some steps: fewer where many samples smooth the errors.
+PATIENCE, _LEAST_PATIENCE, _SAMPLES_AT_FULL_PATIENCE = 10, 3, 1_000
+_STILL_FALLING = 0.995
 
 
 @dataclass(frozen=True)
@@ -34,21 +35,24 @@ def inner_ages(split: Split, ages_by_set: dict[int, np.ndarray]) -> tuple[np.nda
     return rows, np.hstack([ages_by_set[train][:length, held] for train, held in split.inner])
 
 
-def settled_penalty(predicted: np.ndarray, ages: np.ndarray) -> tuple[int, bool]:
-    """The best step of a path before its error first goes `PATIENCE` steps without improving, and whether it has.
+def settled_penalty(predicted: np.ndarray, ages: np.ndarray) -> tuple[int, float]:
+    """The best step of a path before its error first stops improving, and how many more steps are worth solving next:
+    0 once that is settled, and any number while the error is still falling fast.
 
     What lies further along is ignored, so the choice does not depend on how far other folds took the path.
     """
     errors = np.abs(predicted - ages).mean(axis=1)
+    patience = int(np.clip(PATIENCE * (_SAMPLES_AT_FULL_PATIENCE / len(ages)) ** 0.5, _LEAST_PATIENCE, PATIENCE))
     best, waited = 0, 0
     for step in range(1, len(errors)):
         # Until some CpG has entered nothing changes, and in noise the first few to enter do harm.
         waited += errors[step] != errors[step - 1]
         if errors[step] < errors[best]:
             best, waited = step, 0
-        if waited >= PATIENCE:
-            return best, True
-    return best, False
+        if waited >= patience:
+            return best, 0
+    levelling = best > 0 and (waited or errors[-1] > _STILL_FALLING * errors[-2])
+    return best, patience - waited + 1 if levelling else np.inf
 
 
 def fit_elastic_net(
@@ -66,10 +70,11 @@ def fit_elastic_net(
         lengths, predicted = np.zeros(len(paths), int), in_years(paths)
         for split in [*splits.outer, splits.final]:
             rows, inner = inner_ages(split, predicted)
-            best, settled = settled_penalty(inner, ages[rows])
-            lengths[split.train] = max(lengths[split.train], best + 1 if settled else len(penalties))
-            if not settled:
-                lengths[[train for train, _ in split.inner]] = len(penalties)
+            best, more = settled_penalty(inner, ages[rows])
+            lengths[split.train] = max(lengths[split.train], best + 1)
+            if more:
+                own = [split.train, *(train for train, _ in split.inner)]
+                lengths[own] = np.maximum(lengths[own], min(len(inner) + more, len(penalties)))
         return lengths
 
     every = np.tile(penalties, (len(splits.sets), 1))

@@ -48,6 +48,10 @@ class _Check:
     reserves: int
 
 
+def _reserves(stretch: Stretch) -> int:
+    return RESERVES + len(stretch.predictors[-1].coefficients) // 2
+
+
 def _solve(
     pieces: Sequence[Gathered], cpgs: np.ndarray, target: np.ndarray, train: np.ndarray, *settings: np.ndarray | float
 ) -> Stretch:
@@ -122,29 +126,23 @@ class _Search:
         self.starts = [np.zeros(len(cpgs)) for cpgs in self.working]
 
     def _solve(self, penalties: dict[int, np.ndarray]) -> dict[int, Stretch]:
-        client, pieces = self._blocks.client, self._blocks.gather(np.concatenate([self.working[s] for s in penalties]))
-        futures = {
-            s: client.submit(
-                _solve,
-                pieces,
-                self.working[s],
-                self._target,
-                self._sets[s],
-                own,
-                self._l1_ratio,
-                self.starts[s],
-                pure=False,
-            )
-            for s, own in penalties.items()
-        }
-        return client.gather(futures)
+        client, solved = self._blocks.client, {}
+        for sets, pieces in self._blocks.gather_in_turns({s: self.working[s] for s in penalties}):
+            futures = {}
+            for s in sets:
+                problem = self.working[s], self._target, self._sets[s], penalties[s], self._l1_ratio, self.starts[s]
+                futures[s] = client.submit(_solve, pieces, *problem, pure=False)
+            solved |= client.gather(futures)
+        return solved
 
-    def _check(self, penalties: dict[int, np.ndarray], solved: dict[int, Stretch]) -> Iterator[tuple[int, np.ndarray]]:
-        """For each set: how many of its solutions hold for all CpGs, and which CpGs should join its working set."""
+    def _check(
+        self, penalties: dict[int, np.ndarray], solved: dict[int, Stretch]
+    ) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+        """For each set: how many of its solutions hold for all CpGs, and the outside CpGs that pull hardest, with their pull."""
         blocks, live = self._blocks, list(penalties)
         scaled = [solved[s].residuals / (self._sets[s].sum() * self._l1_ratio * penalties[s][:, None]) for s in live]
         bounds = np.cumsum([0, *map(len, scaled)])
-        reserves = RESERVES + max(len(stretch.predictors[-1].coefficients) for stretch in solved.values()) // 2
+        reserves = max(map(_reserves, solved.values()))
         residuals = np.concatenate(scaled, dtype=np.float32)
         check = share(
             blocks.client, _Check(np.array(live), bounds, residuals, [self.working[s] for s in live], reserves)
@@ -156,17 +154,17 @@ class _Search:
             np.split(np.max(failures, axis=0), bounds[1:-1]), zip(*hardest, strict=True), strict=True
         ):
             cpgs, pulls = map(np.concatenate, zip(*by_block, strict=True))
-            yield int(np.argmax([*failed, True])), cpgs[pulls > 0][strongest(pulls[pulls > 0], reserves)]
+            yield int(np.argmax([*failed, True])), cpgs[pulls > 0], pulls[pulls > 0]
 
     def advance(self, penalties: dict[int, np.ndarray]) -> int:
         """Try these next penalties of some sets, and return how many solutions were accepted."""
         solved, total = self._solve(penalties), 0
-        for s, (accepted, joining) in zip(penalties, list(self._check(penalties, solved)), strict=True):
+        for s, (accepted, *outside) in zip(penalties, list(self._check(penalties, solved)), strict=True):
             path, stretch, working = self.paths[s], solved[s], self.working[s]
             path.cpgs += [working[row != 0] for row in stretch.standardised[:accepted]]
             path.predictors += stretch.predictors[:accepted]
             path.scores += list(stretch.scores[:accepted])
-            self.working[s], self.starts[s] = _next_working_set(working, stretch, accepted, joining)
+            self.working[s], self.starts[s] = _next_working_set(working, stretch, accepted, *outside)
             total += accepted
         return total
 
@@ -193,7 +191,7 @@ def elastic_net_paths(
         while True:
             lengths = needed(search.paths) if needed else np.full(len(sets), penalties.shape[1])
             upcoming = {
-                s: _next_penalties(penalties[s, len(path.scores) :], search.first_entry[s])
+                s: _next_penalties(penalties[s, len(path.scores) : lengths[s]], search.first_entry[s])
                 for s, path in enumerate(search.paths)
                 if len(path.scores) < lengths[s]
             }
@@ -212,11 +210,12 @@ def _next_penalties(remaining: np.ndarray, first_entry: float) -> np.ndarray:
 
 
 def _next_working_set(
-    working: np.ndarray, stretch: Stretch, accepted: int, joining: np.ndarray
+    working: np.ndarray, stretch: Stretch, accepted: int, outside: np.ndarray, pulls: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The next working set, and coefficients on it to start from. It shrinks only after progress, so never cycles."""
-    keep = stretch.near if accepted else np.ones(len(working), bool)
-    cpgs = np.union1d(working[keep], joining)
+    keep = stretch.standardised.any(axis=0) | (not accepted)
+    reserves = np.append(working[~keep], outside)[strongest(np.append(stretch.pulls[~keep], pulls), _reserves(stretch))]
+    cpgs = np.union1d(working[keep], reserves)
     start = np.zeros(len(cpgs))
     start[cpgs.searchsorted(working[keep])] = stretch.standardised[min(accepted, len(stretch.scores) - 1), keep]
     return cpgs, start

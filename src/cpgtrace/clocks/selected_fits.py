@@ -164,10 +164,10 @@ class _Fitting:
         sets = range(len(self._splits.sets))
         saved = {(s, job): self._checkpoint(s, job) for s in sets for job in jobs}
         fits = {key: checkpoint.load() for key, checkpoint in saved.items()}
-        if missing := [key for key, fit in fits.items() if fit is None]:
-            pieces = self._blocks.gather(np.concatenate([self._screened[s] for s in {s for s, _ in missing}]))
-            together = [key for key in missing if self._is_collective(*key)]
-            alone = [key for key in missing if key not in together]
+        missing = [key for key, fit in fits.items() if fit is None]
+        for turn, pieces in self._blocks.gather_in_turns({s: self._screened[s] for s, _ in missing}):
+            together = [key for key in missing if key[0] in turn and self._is_collective(*key)]
+            alone = [key for key in missing if key[0] in turn and key not in together]
             by_set = {s: [job for own, job in alone if own == s] for s, _ in alone}
             futures = [future for s, own in by_set.items() for future in self._start(s, own, pieces)]
             for place, fit in finishing(futures, "Selecting and fitting"):

@@ -41,7 +41,7 @@ def estimate(job: Job, inputs: Mapping[str, Input], sets: int, threads: int) -> 
         )
     if "elastic_net" in learners:
         solving = threads * (12 * n * working + 20 * active**2)
-        stages["elastic net"] = (4 * n * min(p, 3 * working) + solving, statistics, sets * 800 * (n + active))
+        stages["elastic net"] = (4 * n * working + solving, statistics, sets * 800 * (n + active))
     stages["explain"] = (16 * n * used, 2e4 * used, 20 * n * used)
     if job.reference.locations:
         stages["trace"] = (0, 0.3e9 + 1_000 * p, 0)

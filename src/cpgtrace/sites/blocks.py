@@ -1,7 +1,7 @@
 """Mapping a kernel over the blocks of a cohort, on the cluster."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -15,6 +15,7 @@ from cpgtrace.supervision import workers_of
 from cpgtrace.tasks import share
 
 _SHARE_OF_MEMORY_TO_KEEP = 0.3
+_ASSUMED_MEMORY = 4e9
 
 
 def _apply(block: Any, betas: Betas | None, function: Callable[..., Any], *arguments: Any) -> Any:
@@ -56,8 +57,9 @@ class Blocks:
         self.client, self.shape, self.slices = client, betas.shape, betas.blocks()
         self.saved = saved.of(betas.revision, betas.rows)
         self._betas = share(client, betas)
-        memory = sum(worker["memory_limit"] or 0 for worker in workers_of(client).values())
-        self._keep = keep and 4 * math.prod(self.shape) < _SHARE_OF_MEMORY_TO_KEEP * memory
+        limits = [worker["memory_limit"] or _ASSUMED_MEMORY for worker in workers_of(client).values()]
+        self._room = _SHARE_OF_MEMORY_TO_KEEP * min(limits, default=_ASSUMED_MEMORY)
+        self._keep = keep and 4 * math.prod(self.shape) < _SHARE_OF_MEMORY_TO_KEEP * sum(limits)
 
     @cached_property
     def _kept(self) -> list[Future]:
@@ -80,3 +82,17 @@ class Blocks:
             for i, (block, part) in enumerate(zip(self.slices, parts, strict=True))
             if len(part)
         ]
+
+    def gather_in_turns(self, wanted: Mapping[int, np.ndarray]) -> Iterator[tuple[list[int], list[Future]]]:
+        """Gather for as many of the `wanted` lists of CpGs at a time as one worker has room for, since every task that
+        assembles a list gets all the pieces. Each turn's pieces are released when the next is asked for."""
+        turns: list[tuple[list[int], np.ndarray]] = []
+        for key, cpgs in wanted.items():
+            if turns and 4 * self.shape[0] * len(both := np.union1d(turns[-1][1], cpgs)) <= self._room:
+                turns[-1] = [*turns[-1][0], key], both
+            else:
+                turns.append(([key], cpgs))
+        for keys, cpgs in turns:
+            pieces = self.gather(cpgs)
+            yield keys, pieces
+            pieces.clear()

@@ -38,7 +38,7 @@ def _newton(gram: np.ndarray, gradient: np.ndarray, beta: np.ndarray, l1: float,
     """Jump towards the exact solution for the present signs. Descent alone crawls when CpGs are strongly correlated."""
     support = np.flatnonzero(beta)
     start = beta[support]
-    curvature = gram[support][:, support].astype(float)
+    curvature = gram[np.ix_(support, support)].astype(float)
     curvature[np.diag_indices_from(curvature)] += l2 + 1e-6
     slope = gradient[support] - l2 * start - l1 * np.sign(start)
     try:

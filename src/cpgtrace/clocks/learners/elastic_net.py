@@ -14,14 +14,14 @@ STEPS_PER_DECADE = 25
 class Stretch(NamedTuple):
     """Solutions at consecutive penalties, on some CpGs. Rows are penalties.
 
-    `near` marks the CpGs that are in some solution, or pull at least half as hard as it takes to enter the last.
+    `pulls` says how near each CpG is to entering the last solution, which takes 1.
     """
 
     standardised: np.ndarray
     predictors: list[Linear]
     scores: np.ndarray
     residuals: np.ndarray
-    near: np.ndarray
+    pulls: np.ndarray
 
 
 def default_penalties(l1_ratio: float) -> np.ndarray:
@@ -52,11 +52,14 @@ def solve_stretch(
 
     used = path.any(axis=0)
     slopes = path * unit / spread
-    scores = level + slopes[:, used] @ np.nan_to_num(values[used] - mean[used, None])
+    scores = np.empty((len(path), len(target)))
+    held_out = np.nan_to_num(values.compress(~train, axis=1)[used] - mean[used, None].astype(np.float32), copy=False)
+    scores[:, ~train] = level + slopes[:, used].astype(np.float32) @ held_out
+    scores[:, train] = level + unit * (path.astype(np.float32) @ x)
     predictors = [Linear(row[row != 0], level - row @ mean) for row in slopes]
     residuals = (target - scores) / unit * train
     pull = np.abs(x @ residuals[-1, train].astype(np.float32)) / x.shape[1]
-    return Stretch(path, predictors, scores, residuals, used | (pull > penalties[-1] * l1_ratio / 2))
+    return Stretch(path, predictors, scores, residuals, pull / (penalties[-1] * l1_ratio))
 
 
 class ElasticNet(Learner):
