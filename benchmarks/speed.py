@@ -7,10 +7,12 @@ Python peers are installed into their own environment in the work folder. glmnet
 
 import argparse
 import os
+import shutil
 import subprocess
 import sys
 import time
-from functools import cached_property
+import timeit
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +20,17 @@ import pandas as pd
 import xarray as xr
 
 import cpgtrace
+from cpgtrace.clocks.recipe import Recipe
+from cpgtrace.clocks.training import cross_validate, splits_for
+from cpgtrace.cluster import Compute
 from cpgtrace.cohort.store import open_store
+from cpgtrace.motifs.matrices import load_motifs
+from cpgtrace.motifs.scan import scan_genome
+from cpgtrace.reference.genome import open_genome
+from cpgtrace.simulation.cohort import SimulatedCohort
+from cpgtrace.simulation.study import write_study
+from cpgtrace.sites.blocks import Blocks
+from cpgtrace.sites.moments import screen
 
 HERE = Path(__file__).parent
 CPGTRACE = [sys.executable, "-m", "cpgtrace"]
@@ -37,7 +49,7 @@ def measure(commands):
         done = subprocess.run([sys.executable, "-c", LAUNCHER, *map(str, command)], capture_output=True, text=True)
         if done.returncode:
             sys.exit(f"{name} failed:\n{done.stderr}")
-        rows[name] = {"seconds": time.perf_counter() - start, "peak GB": int(done.stdout) * 1024 / 1e9}
+        rows[str(name)] = {"seconds": time.perf_counter() - start, "peak GB": int(done.stdout) * 1024 / 1e9}
     table = pd.DataFrame(rows).T
     print(
         table.join((table / table.iloc[0]).set_axis(["time ratio", "memory ratio"], axis=1)).round(2).to_string(),
@@ -72,7 +84,7 @@ class Bench:
                 "pandas + to_zarr": [self.peers, HERE / "peers" / "ingest_pandas.py", source, theirs],
             }
         )
-        difference = abs(xr.open_zarr(ours)["beta"].data - xr.open_zarr(theirs)["beta"].data).max().compute()
+        difference = np.abs(xr.open_zarr(ours)["beta"].to_numpy() - xr.open_zarr(theirs)["beta"].to_numpy()).max()
         assert difference < 1e-7, difference
 
     def elastic_net(self):
@@ -93,33 +105,80 @@ class Bench:
             "cv.glmnet": ["Rscript", HERE / "peers" / "cv_glmnet.R"],
         }
         commands = {name: [*program, folder, folder / f"{name}.mse"] for name, program in programs.items()}
-        train = [*CPGTRACE, "train", folder / "cohort.zarr", "--models", "elastic_net", "--out", folder / "train"]
+        train = [*CPGTRACE, "train", folder / "cohort.zarr", "--models", "elastic_net", "--out", self.fresh("train")]
         measure(commands | {"cpgtrace train, nested, to the report": train})
         errors = pd.DataFrame({name: np.loadtxt(folder / f"{name}.mse") for name in programs})
+        print("Of its time, adelie spent in its solver:", (folder / "adelie.seconds").read_text())
         print("Lowest cross-validated MSE:", errors.min().round(3).to_dict())
         assert np.allclose(errors, errors[["cpgtrace"]], rtol=0.01)
 
+    def fresh(self, name):
+        """A run folder with no checkpoints to reuse."""
+        shutil.rmtree(self.folder / name, ignore_errors=True)
+        return self.folder / name
+
     def job(self):
         """From gzip to the report, with the default recipe. There is no peer."""
-        measure(
-            {
-                "cpgtrace train": [
-                    *CPGTRACE,
-                    "train",
-                    self.simulated("cohort.txt.gz"),
-                    "--out",
-                    self.folder / f"job{os.getpid()}",
-                ]
-            }
+        (self.folder / "job.toml").write_text(f"[[cohorts]]\nsource = '{self.simulated('cohort.txt.gz')}'")
+        measure({"cpgtrace run": [*CPGTRACE, "run", self.folder / "job.toml", "--out", self.fresh("job")]})
+
+    def scale(self):
+        """The default training within 6 GB, on a tenth of the samples and on all."""
+        benches = [Bench(self.work, self.shape[0] // 10, self.shape[1]), self]
+        train = [*CPGTRACE, "train", "--memory", "6GB"]
+        measure({own.shape: [*train, own.simulated("cohort.zarr"), "--out", own.fresh("scale")] for own in benches})
+
+    def wide(self):
+        """Ingest of a tenth of the samples, and of all."""
+        benches = [Bench(self.work, self.shape[0] // 10, self.shape[1]), self]
+        ingest = [*CPGTRACE, "ingest"]
+        measure({own.shape: [*ingest, own.simulated("cohort.txt.gz"), "--out", own.fresh("z")] for own in benches})
+
+    def workers(self):
+        """Two single-thread worker processes against one, without their start. The genome is 3.1 Gb of random bases."""
+        cohort, fasta = open_store(self.simulated("cohort.zarr")), self.work / "random.fa"
+        if not fasta.exists():
+            lines = np.frombuffer(b"ACGT", np.uint8)[
+                np.random.default_rng(0).integers(4, size=(1_291_667, 101), dtype=np.uint8)
+            ]
+            lines[:, -1] = ord("\n")
+            with fasta.open("wb") as file:
+                file.writelines(b">chr%d\n%b" % (number, lines.tobytes()) for number in range(1, 25))
+        genome, motifs, ages = open_genome(fasta), load_motifs(["FOXO3"]), cohort.samples["age"].to_numpy()
+        sets, small = splits_for(cohort.samples, Recipe()).sets, Bench(self.work, 60, 300).simulated("cohort.zarr")
+        stages = {
+            "screen": lambda client: screen(Blocks(client, cohort.betas), sets, np.array([ages, ages])),
+            "train": lambda client: cross_validate(client, cohort, Recipe()),
+            "scan": lambda client: scan_genome(client, genome, motifs),
+        }
+        seconds = {}
+        for count in (1, 2):
+            with Compute(workers=count).connect() as client:
+                cross_validate(client, open_store(small), Recipe())
+                stages["scan"](client)
+                seconds[count] = {
+                    name: timeit.timeit(partial(stage, client), number=1) for name, stage in stages.items()
+                }
+        print(pd.DataFrame(seconds).assign(ratio=lambda table: table[1] / table[2]).round(2))
+
+    def report(self):
+        """The size of a report with every section, at a motif threshold that gives millions of hits."""
+        files = write_study(SimulatedCohort(*self.shape), self.folder)[0]
+        job = f"[[cohorts]]\nsource = '{self.simulated('cohort.zarr')}'\n[train]\nmodels = ['bayesian_ridge']\n"
+        job += "[motif]\nmin_score = -14\n[reference]\n" + "".join(
+            f"{part} = '{name}'\n" for part, name in files.items()
         )
+        (self.folder / "report.toml").write_text(job)
+        run = cpgtrace.run(self.folder / "report.toml", self.fresh("report"))
+        print(f"{run.report.stat().st_size / 1e6:.1f} MB with {run.record['motifs']['MA0157.2']['hits']:,} hits")
 
 
-CASES = ["ingest", "elastic_net", "job"]
+CASES = ["ingest", "elastic_net", "job", "workers"]
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("work", type=Path)
-    parser.add_argument("cases", nargs="*", default=CASES, help=", ".join(CASES))
+    parser.add_argument("cases", nargs="*", default=CASES, help=", ".join([*CASES, "scale", "wide", "report"]))
     parser.add_argument("--samples", type=int, default=656)
     parser.add_argument("--cpgs", type=int, default=473_034)
     arguments = parser.parse_args()

@@ -6,7 +6,7 @@ import sys
 import psutil
 import pytest
 from clusters import dask_cluster
-from distributed import Security
+from distributed import Client, Security
 from support import ROOT, assert_same_results, command, write
 
 import cpgtrace
@@ -18,8 +18,10 @@ from cpgtrace.profiles import read_profile
 
 
 @pytest.mark.parametrize("workers", [None, 2])
-def test_a_local_cluster_listens_on_loopback_only(workers):
-    with cluster.Compute(workers=workers).connect():
+def test_a_local_cluster_listens_on_loopback_only_and_admits_no_stranger(workers):
+    with cluster.Compute(workers=workers).connect() as client:
+        with pytest.raises(OSError):
+            Client(client.scheduler.address.replace("tls", "tcp"), timeout=0.3, set_as_default=False)
         processes = [psutil.Process(), *psutil.Process().children(recursive=True)]
         hosts = [
             own.laddr.ip

@@ -107,7 +107,7 @@ def test_boosting_across_workers_matches_one_worker_even_when_one_is_killed_in_e
         "test_share": 0.5,
         "settings": {name: {"trees": 150} for name in ("xgboost", "lightgbm")},
     }
-    collective = {"fn": 0.1, "_train_part": 0.1}  # What xgboost.dask and lightgbm.dask call their tasks.
+    collective = {"_xgboost_part": 0.1, "_train_part": 0.1}
     with dask_cluster(tmp_path) as running, cluster.Compute(running.address).connect() as client:
         client.wait_for_workers(2)
         client.register_plugin(saboteur(tmp_path, collective))

@@ -360,6 +360,6 @@ def main() -> None:
         app(prog_name="cpgtrace")
     except (InputError, OSError) as error:
         full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
-        advice = ". Make room and run the same command again; finished work is kept." * full
+        advice = ". Make room and run the same command again; finished work is kept." if full else ""
         print(f"Error: {error}{advice}", file=sys.stderr)
         sys.exit(1)

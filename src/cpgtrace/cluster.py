@@ -27,6 +27,8 @@ CONNECT_SECONDS = 10.0
 CLIENT_BYTES = 700 * 10**6
 _BYTES_PER_THREAD = 1_500 * 10**6
 _SETTINGS = {
+    "distributed.scheduler.http.routes": [],
+    "distributed.worker.http.routes": [],
     "distributed.worker.profile.enabled": False,
     "distributed.admin.large-graph-warning-threshold": "1GB",
 }
@@ -128,7 +130,9 @@ def _local(profile: Profile) -> Iterator[LocalCluster]:
                 n_workers=workers,
                 threads_per_worker=threads,
                 processes=bool(profile.workers),
-                protocol="tcp://",
+                protocol="tls://",
+                # Whoever can connect can run code and read data, and on a shared machine loopback is open to all.
+                security=True,
                 host=LOOPBACK,
                 dashboard_address=f"{LOOPBACK}:0",
                 worker_dashboard_address=f"{LOOPBACK}:0",

@@ -121,6 +121,13 @@ def test_real_files(tmp_path, data, name, site, beta):
     assert as_frame(out).loc[site].item() == pytest.approx(beta)
 
 
+def test_a_real_cytosine_report_gives_only_its_cpgs(tmp_path, data):
+    report = data / "formats" / "sequencing" / "bismark_cytosineReport.txt"
+    calls = pd.read_csv(report, sep="\t", header=None)
+    out = cpgtrace.ingest(report, tmp_path / "out.zarr", min_depth=1)
+    assert as_frame(out, "depth").to_numpy().sum() == calls.loc[calls[5] == "CG", [3, 4]].to_numpy().sum()
+
+
 def test_a_real_long_table_with_ages_in_months(tmp_path, data):
     folder = data / "cohorts" / "mouse_counts"
     out = cpgtrace.ingest(

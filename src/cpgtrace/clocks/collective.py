@@ -4,21 +4,27 @@ Collective fits hang if they overlap or lose a member. So they run one at a time
 workers when one is lost or time runs out.
 """
 
+import json
+import subprocess
+import sys
 import threading
 import time
+import warnings
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future as Outcome
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import dask
 import dask.array as da
 import numpy as np
+import psutil
 from distributed import Client, Future, wait
+from distributed.comm import get_address_host
 
-from cpgtrace.clocks.learners.boosters import Booster, on_grid
-from cpgtrace.clocks.predictors import Member
+from cpgtrace.clocks.learners.boosters import HALF_CELL, Booster, XGBoost, on_grid
+from cpgtrace.clocks.predictors import LightGBMTrees, Member, Predictor, XGBoostTrees
 from cpgtrace.clocks.transform import transform
 from cpgtrace.errors import InputError
 from cpgtrace.progress import say
@@ -29,6 +35,15 @@ ATTEMPTS = 3
 TIMEOUT_SECONDS = 3_600.0
 _CHUNK_BYTES = 32 * 2**20
 _POLL_SECONDS = 0.2
+_PEER_MINUTES = 5
+_TRACKER = """
+import json, sys
+from xgboost.tracker import RabitTracker
+tracker = RabitTracker(int(sys.argv[2]), sys.argv[1], sortby="task")
+tracker.start()
+print(json.dumps(tracker.worker_args()), flush=True)
+tracker.wait_for(int(sys.argv[3]))
+"""
 
 
 def _cut(piece: Gathered, cpgs: np.ndarray, rows: np.ndarray) -> Gathered:
@@ -39,6 +54,77 @@ def _cut(piece: Gathered, cpgs: np.ndarray, rows: np.ndarray) -> Gathered:
 def _chunk(cuts: Sequence[Gathered], cpgs: np.ndarray, means: np.ndarray) -> np.ndarray:
     values = np.concatenate([cut.values for cut in cuts])[np.concatenate([cut.cpgs for cut in cuts]).searchsorted(cpgs)]
     return np.where(np.isnan(values), means[:, None], values).T
+
+
+class _Shard(NamedTuple):
+    """Some training samples, held by one worker."""
+
+    worker: str
+    shape: tuple[int, int]
+    betas: Future
+    target: Future
+
+
+def _lightgbm(client: Client, shards: list[_Shard], params: dict[str, Any], trees: int) -> Predictor:
+    from lightgbm.dask import DaskLGBMRegressor
+
+    betas = da.concatenate([da.from_delayed(shard.betas, shard.shape, np.float32) for shard in shards])
+    target = da.concatenate([da.from_delayed(shard.target, shard.shape[:1], float) for shard in shards])
+    model = DaskLGBMRegressor(client=client, n_estimators=trees, tree_learner="data", time_out=_PEER_MINUTES, **params)
+    with warnings.catch_warnings(action="ignore"):
+        return LightGBMTrees(model.fit(betas + HALF_CELL, target).booster_)
+
+
+def _start_tracker(workers: int, dask_scheduler: Any) -> tuple[dict[str, Any], int]:
+    """xgboost.dask.train would run the tracker inside the scheduler, and abort that process when a worker is lost."""
+    arguments = [get_address_host(dask_scheduler.address), str(workers), str(int(TIMEOUT_SECONDS))]
+    tracker = subprocess.Popen(
+        [sys.executable, "-c", _TRACKER, *arguments], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+    )
+    assert tracker.stdout is not None
+    address = json.loads(tracker.stdout.readline())
+    threading.Thread(target=tracker.communicate, daemon=True).start()
+    return address, tracker.pid
+
+
+def _stop_tracker(pid: int) -> None:
+    for child in psutil.Process().children():
+        if child.pid == pid:
+            with suppress(psutil.NoSuchProcess):
+                child.kill()
+
+
+def _xgboost_part(
+    betas: list[np.ndarray], target: list[np.ndarray], peers: dict[str, Any], params: dict[str, Any], trees: int
+) -> Predictor:
+    import xgboost
+    from xgboost.dask import CommunicatorContext
+
+    with xgboost.config_context(verbosity=0), CommunicatorContext(**peers, dmlc_timeout=60 * _PEER_MINUTES):
+        data = xgboost.DMatrix(np.concatenate(betas), np.concatenate(target), nthread=1)
+        return XGBoostTrees(xgboost.train(params, data, trees))
+
+
+def _xgboost(client: Client, shards: list[_Shard], params: dict[str, Any], trees: int) -> Predictor:
+    held = {shard.worker: [own for own in shards if own.worker == shard.worker] for shard in shards}
+    peers, tracker = client.run_on_scheduler(_start_tracker, len(held))
+    parts = [
+        client.submit(
+            _xgboost_part,
+            [s.betas for s in own],
+            [s.target for s in own],
+            peers,
+            params,
+            trees,
+            workers=[worker],
+            pure=False,
+        )
+        for worker, own in held.items()
+    ]
+    try:
+        return client.gather(parts)[0]
+    finally:
+        client.run_on_scheduler(_stop_tracker, tracker)
 
 
 def _watched(client: Client, attempt: Callable[[list[str]], Any]) -> Any:
@@ -90,17 +176,16 @@ def fit_across_workers(
             (part, client.submit(_chunk, own, cpgs, means, pure=False)) for part, own in zip(parts, cuts, strict=True)
         ]
 
-    def attempt(workers: list[str]) -> Any:
-        xs, ys = [], []
+    def attempt(workers: list[str]) -> Predictor:
+        shards = []
         for i, (rows, chunk) in enumerate(chunks(np.flatnonzero(train), len(workers))):
             place = {"workers": [workers[i % len(workers)]], "pure": False}
             x, y = client.submit(on_grid, chunk, **place), client.submit(np.array, target[rows], **place)
-            with client.as_current():
-                wait([x, y])
-            xs.append(da.from_delayed(x, (len(rows), len(cpgs)), np.float32))
-            ys.append(da.from_delayed(y, (len(rows),), float))
+            shards.append(_Shard(workers[i % len(workers)], (len(rows), len(cpgs)), x, y))
         with client.as_current(), dask.config.set(scheduler=client):
-            return learner.boost_across(client, da.concatenate(xs), da.concatenate(ys), target[train])
+            wait([future for shard in shards for future in (shard.betas, shard.target)])
+            boost = _xgboost if isinstance(learner, XGBoost) else _lightgbm
+            return boost(client, shards, learner.library_params(target[train], len(cpgs)), learner.trees)
 
     member = Member(_watched(client, attempt), np.arange(len(cpgs)), learner.adult_age)
     predicted = [

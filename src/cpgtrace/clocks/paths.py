@@ -138,7 +138,7 @@ class _Search:
     def _check(
         self, penalties: dict[int, np.ndarray], solved: dict[int, Stretch]
     ) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
-        """For each set: how many of its solutions hold for all CpGs, and the outside CpGs that pull hardest, with their pull."""
+        """For each set: how many of its solutions hold for all CpGs, the closest outside CpGs, and their pull."""
         blocks, live = self._blocks, list(penalties)
         scaled = [solved[s].residuals / (self._sets[s].sum() * self._l1_ratio * penalties[s][:, None]) for s in live]
         bounds = np.cumsum([0, *map(len, scaled)])

@@ -41,8 +41,7 @@ def predict_ages(clock: Clock, betas: np.ndarray, min_coverage: float = MIN_COVE
         )
         raise InputError(
             f"The data has {len(clock.cpgs) - len(absent):,} of the {len(clock.cpgs):,} CpGs of the clock "
-            f"{clock.name!r}, "
-            f"and at most {coverage.max():.0%} of its weight in any sample"
+            f"{clock.name!r}, and at most {coverage.max():.0%} of its weight in any sample"
             f"{' (absent: ' + listing(absent, 3) + ')' if len(absent) else ''}. {remedy}"
         )
     ages = np.where(note == "", ages, np.nan)

@@ -66,7 +66,7 @@ def ingest_on_cluster(compute: "Compute", data: Any, out: Path, samples: Any, *s
     if isinstance(data, list) and not isinstance(sheet, pd.DataFrame):
         paths = [path.resolve() for path in [*data, sheet] if path]
         with compute.connect() as client, scratch_beside(out) as scratch:
-            if not blind_workers(client, *paths, *[scratch] * (not is_url(out))):
+            if not blind_workers(client, *paths, *([] if is_url(out) else [scratch])):
                 task = client.submit(
                     run_ingest, paths[: len(data)], out.resolve(), sheet and paths[-1], *settings, pure=False
                 )

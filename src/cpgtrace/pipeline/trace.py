@@ -80,14 +80,8 @@ def run_trace(
     adult_age: float | None = None,
 ) -> Run:
     check_folder(out)
-    if (
-        isinstance(what, str)
-        and out.resolve() in [location(what).resolve(), *location(what).resolve().parents]
-        and (out / "clock").exists()
-    ):
-        raise InputError(
-            f"{out} holds the run that is to be traced, and tracing into it would replace that. Choose another --out."
-        )
+    if (out / "clock" / "clock.json").is_file():
+        raise InputError(f"{out} holds a trained clock, which tracing into it would remove. Choose another --out.")
     clock, title = None, location(what).name if isinstance(what, str) else "a list of CpGs"
     if isinstance(what, str) and location(what).is_file() and not _is_coefficient_file(location(what)):
         what = read_cpg_list(location(what))

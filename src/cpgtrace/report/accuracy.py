@@ -103,9 +103,8 @@ def accuracy_section(
 ) -> Section:
     own = metrics.iloc[0]
     findings = [
-        f"On samples that it was not trained on, the clock ({clock}) is off by {own['mean_abs_error']:.2f} "
-        "years on average "
-        f"(median {own['median_abs_error']:.2f}, R² {own['r2']:.2f})."
+        f"On samples that it was not trained on, the clock ({clock}) is off by {own['mean_abs_error']:.2f} years on "
+        f"average (median {own['median_abs_error']:.2f}, R² {own['r2']:.2f})."
     ]
     if own["r2"] < 0.1:
         findings.append(
@@ -201,9 +200,8 @@ def groups_section(groups: pd.DataFrame) -> Section | None:
             "marker": {"color": BLUE, "size": 8},
         }
         caption = (
-            f"Age acceleration by {column} in {cohort}, against {reference}, "
-            f"adjusted for {rows['adjusted_for'].iloc[0]}, "
-            "with 95% intervals and the number of samples."
+            f"Age acceleration by {column} in {cohort}, against {reference}, adjusted for "
+            f"{rows['adjusted_for'].iloc[0]}, with 95% intervals and the number of samples."
         )
         axis = {"zeroline": True, "rangemode": "tozero"}
         blocks.append(
@@ -223,8 +221,8 @@ def groups_section(groups: pd.DataFrame) -> Section | None:
     for row in cases[cases["p"] < 0.05 / max(cases["p"].count(), 1)].nsmallest(3, "p").itertuples():
         findings.append(
             f"The group {row.group} reads {abs(row.difference):.1f} years "
-            f"{'older' if row.difference > 0 else 'younger'} "
-            f"than {row.reference} (95% CI {row.lower:+.1f} to {row.upper:+.1f})."
+            f"{'older' if row.difference > 0 else 'younger'} than {row.reference} (95% CI {row.lower:+.1f} to "
+            f"{row.upper:+.1f})."
         )
     columns = {
         "cohort": "Cohort",

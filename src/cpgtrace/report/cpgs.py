@@ -46,7 +46,8 @@ def _importance(cpgs: pd.DataFrame, size: str) -> Block:
         )
     ]
     caption = f"The {len(top)} most important CpGs."
-    caption += " More methylation makes the clock read older at orange CpGs, and younger at blue ones." * directed
+    if directed:
+        caption += " More methylation makes the clock read older at orange CpGs, and younger at blue ones."
     if "oof_shap" in top:
         spread = {"array": top["oof_shap_sd"], "thickness": 1, "width": 2, "color": "#222"}
         traces.append(

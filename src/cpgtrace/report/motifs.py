@@ -15,7 +15,7 @@ from cpgtrace.reference.intervals import chromosome
 from cpgtrace.report.figures import BLUE, GREY, RED, figure, line, text
 from cpgtrace.report.page import Block, Section, p_value, paragraph
 
-_MOTIFS_DRAWN = 8
+_MOTIFS_DRAWN, _MOTIFS_ON_FIRST_SCREEN = 8, 3
 _FEWEST_LOCI = 5
 _CHROMOSOMES = 24
 _BINS_PER_CHROMOSOME = 200
@@ -37,7 +37,8 @@ def _scores(motif: Motif, scores: np.ndarray) -> Block:
     }
     traces = [histogram, line((grid[:-1] + grid[1:]) / 2, density, RED, "solid", "Density")]
     caption = f"Scores of the {len(scores):,} hits of {motif.label}, with a kernel density on the same scale."
-    caption += " So short a motif can take only a few scores." * (len(np.unique(scores[:100_000].round(3))) < 200)
+    if len(np.unique(scores[:100_000].round(3))) < 200:
+        caption += " So short a motif can take only a few scores."
     return figure(f"{motif.id}-scores", caption, traces, "Score (log₂ odds)", f"Hits per {width:g} bits", bargap=0.06)
 
 
@@ -118,9 +119,8 @@ def _around_islands(motif: Motif, profile: IslandProfile) -> Block:
         },
     ]
     caption = (
-        f"Hits around the starts of {profile.islands:,} CpG islands. The expectation, "
-        "with its pointwise 95% band, is from "
-        f"the same sequence shuffled within {SHUFFLE_WINDOW} bp."
+        f"Hits around the starts of {profile.islands:,} CpG islands. The expectation, with its pointwise 95% band, is "
+        f"from the same sequence shuffled within {SHUFFLE_WINDOW} bp."
     )
     axes: dict[str, Any] = {"xaxis": {"zeroline": True}, "yaxis": {"rangemode": "tozero"}}
     return figure(
@@ -156,16 +156,16 @@ def motif_section(
         elif near:
             verdict = "more than" if near.p < 0.05 else "not significantly more than"
             sentences.append(
-                f"Within {WINDOW / 1000:g} kb of the {near.sites} leading loci in this genome lie "
-                f"{near.observed:,}, {verdict} the "
-                f"{near.expected:.1f} near probes matched for GC content and island relation (p = {p_value(near.p)})."
+                f"Within {WINDOW / 1000:g} kb of the {near.sites} leading loci in this genome lie {near.observed:,}, "
+                f"{verdict} the {near.expected:.1f} near probes matched for GC content and island relation (p = "
+                f"{p_value(near.p)})."
             )
-        findings += [" ".join(sentences)] * (number < 3)
+        if number < _MOTIFS_ON_FIRST_SCREEN:
+            findings.append(" ".join(sentences))
         if len(own) and (profile := profiles.get(motif.id)):
             sentences.append(
                 f"Beyond what base composition explains, it is {profile.excess:.2f} times as frequent within "
-                f"{NEAR / 1000:g} kb of an "
-                f"island's start as {NEAR / 1000:g} to {FLANK / 1000:g} kb away (95% CI "
+                f"{NEAR / 1000:g} kb of an island's start as {NEAR / 1000:g} to {FLANK / 1000:g} kb away (95% CI "
                 f"{profile.interval[0]:.2f} to {profile.interval[1]:.2f})."
             )
         blocks.append(paragraph(" ".join(sentences)))

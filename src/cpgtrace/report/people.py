@@ -47,9 +47,8 @@ def people_section(
     if people.levels["cpg"].names.empty or not (per_sample or len(groups)):
         return None
     about = (
-        "A CpG's contribution is compared with what it contributes at that age in this cohort. "
-        "The differences add up to "
-        "how much older or younger than expected a sample reads"
+        "A CpG's contribution is compared with what it contributes at that age in this cohort. The differences add "
+        "up to how much older or younger than expected a sample reads"
         + (", by the clock of the fold that held it out." if out_of_fold else ".")
         + " They describe the clock, not causes of ageing."
     )

@@ -30,7 +30,7 @@ def _ages(samples: pd.DataFrame, per_sample: bool) -> Block:
         _counts(own, edges, per_sample) | {"name": text(study), "marker": {"color": PALETTE[i % len(PALETTE)]}}
         for i, (study, own) in enumerate(studies)
     ]
-    caption = "Ages of the training samples." + f" Counts below {_SMALLEST_COUNT} are hidden." * (not per_sample)
+    caption = "Ages of the training samples." + ("" if per_sample else f" Counts below {_SMALLEST_COUNT} are hidden.")
     return figure(
         "ages",
         caption,
@@ -94,16 +94,20 @@ def _sex(samples: pd.DataFrame, per_sample: bool) -> tuple[list[str], list[Block
             samples["x_half_methylated"].groupby(stated.astype(object).fillna("neither")), PALETTE, strict=False
         )
     ]
-    found = (
-        f"The X chromosome contradicts the stated sex of {len(wrong):,} "
-        f"samples{': ' + listing(wrong) if per_sample and len(wrong) else ''}."
-    )
-    caption = "Sex from the X chromosome, where females have many probes near one half. " + found * bool(
-        stated.notna().any()
-    )
-    return [found] * bool(len(wrong)), [
-        figure("sex", caption, traces, "Share of X probes with beta 0.25 to 0.75", "Samples", 300, barmode="stack")
-    ]
+    named = f": {listing(wrong)}" if per_sample and len(wrong) else ""
+    found = f"The X chromosome contradicts the stated sex of {len(wrong):,} samples{named}."
+    caption = "Sex from the X chromosome, where females have many probes near one half."
+    caption += f" {found}" if stated.notna().any() else ""
+    drawn = figure("sex", caption, traces, "Share of X probes with beta 0.25 to 0.75", "Samples", 300, barmode="stack")
+    return [found] if len(wrong) else [], [drawn]
+
+
+def _outliers(outliers: pd.DataFrame, per_sample: bool) -> Block:
+    if outliers.empty:
+        return paragraph("No sample is an outlier on the first two components of its study.")
+    named = f": {listing(outliers.index)}" if per_sample else ""
+    fate = "left out" if (outliers["used"] == "no").all() else "kept; remove_outliers under [qc] leaves them out"
+    return paragraph(f"{len(outliers):,} samples are outliers within their study{named}. They were {fate}.")
 
 
 def quality_section(
@@ -118,24 +122,12 @@ def quality_section(
     notes = (
         notes
         if per_sample
-        else [re.sub(r"( (?:samples?|rows)\b[^:]*): .*", r"\1.", note, flags=re.DOTALL) for note in notes]
+        else [re.sub(r"( (?:samples?|rows|columns)\b[^:]*): .*", r"\1.", note, flags=re.DOTALL) for note in notes]
     )
     findings: list[str] = []
     blocks = [bullets(notes) if notes else paragraph("Nothing was dropped or converted.")]
     if "outlier" in samples:
-        outliers = samples[samples["outlier"] == "yes"]
-        fate = (
-            " They were left out."
-            if (outliers["used"] == "no").all()
-            else " They were kept; `remove_outliers` under [qc] leaves them out."
-        )
-        names = f": {listing(outliers.index)}" * bool(per_sample and len(outliers))
-        blocks.append(
-            paragraph(
-                f"{len(outliers):,} samples are outliers on the first two components of their study{names}."
-                + fate * bool(len(outliers))
-            )
-        )
+        blocks.append(_outliers(samples[samples["outlier"] == "yes"], per_sample))
     if not samples["missing"].any():
         blocks.append(paragraph("No value is missing."))
     blocks.append(_ages(samples[samples["used"] == "yes"], per_sample))

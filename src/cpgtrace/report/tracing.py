@@ -99,10 +99,9 @@ def _sankey(flows: pd.DataFrame, unit: str, kind: str) -> Block:
     ]
     caption = (
         f"{kind} Widths are {'mean |SHAP| in years' if unit == 'years' else 'shares of the weight'} for "
-        f"{steps['cpg'].nunique()} CpGs: the "
-        "leading ones, and the leading ones in enhancers. They hold "
-        f"{shown['flow'].sum() / flows['flow'].sum():.0%} of the total. A CpG is shared "
-        "equally among its genes, and a gene among the processes shown; what reaches none is unassigned."
+        f"{steps['cpg'].nunique()} CpGs: the leading ones, and the leading ones in enhancers. They hold "
+        f"{shown['flow'].sum() / flows['flow'].sum():.0%} of the total. A CpG is shared equally among its genes, and "
+        "a gene among the processes shown; what reaches none is unassigned."
     )
     height = int(np.clip(28 * steps.nunique().max() + 100, 360, 1_000))
     return figure(
@@ -196,7 +195,10 @@ def trace_section(trace: Trace, flows: pd.DataFrame, in_years: bool) -> Section 
         )
         blocks.append(
             table(
-                leading, columns, caption + " None is significant." * (not significant), {"p": p_value, "fdr": p_value}
+                leading,
+                columns,
+                caption if significant else f"{caption} None is significant.",
+                {"p": p_value, "fdr": p_value},
             )
         )
     return Section("Genes and processes", findings, blocks)

@@ -1,6 +1,5 @@
 """XGBoost and LightGBM, as many small randomised trees under a robust loss."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -11,8 +10,7 @@ from cpgtrace.clocks.transform import ADULT_AGE, transform
 
 _GRID = 512
 # LightGBM splits halfway between values, so it gets the middle of each grid cell.
-_HALF_CELL = np.float32(0.5 / _GRID)
-_PEER_TIMEOUT_MINUTES = 5
+HALF_CELL = np.float32(0.5 / _GRID)
 
 
 def on_grid(betas: np.ndarray) -> np.ndarray:
@@ -48,8 +46,7 @@ class Booster(Learner):
     def _boost(self, betas: np.ndarray, target: np.ndarray) -> Predictor:
         raise NotImplementedError
 
-    def boost_across(self, client: Any, betas: Any, parts: Any, target: np.ndarray) -> Predictor:
-        """The same fit on Dask arrays: `betas` are `on_grid`, and `parts` is `target` in the same chunks."""
+    def library_params(self, target: np.ndarray, columns: int) -> dict[str, Any]:
         raise NotImplementedError
 
     def _candidates(self, betas: np.ndarray, ages: np.ndarray) -> list[Member]:
@@ -71,7 +68,7 @@ def _xgboost_params(target: np.ndarray, column_share: float, seed: int) -> dict[
 
 
 class XGBoost(Booster):
-    def _params(self, target: np.ndarray, columns: int) -> dict[str, Any]:
+    def library_params(self, target: np.ndarray, columns: int) -> dict[str, Any]:
         spread = target.std() or 1.0
         robust = {"objective": "reg:pseudohubererror", "huber_slope": 0.5 * spread, "max_delta_step": spread}
         common = _xgboost_params(target, _column_share(columns, 2.5), self.random_state)
@@ -81,18 +78,7 @@ class XGBoost(Booster):
         import xgboost
 
         data = xgboost.DMatrix(betas, target, nthread=1)
-        return XGBoostTrees(xgboost.train(self._params(target, betas.shape[1]), data, self.trees))
-
-    def boost_across(self, client: Any, betas: Any, parts: Any, target: np.ndarray) -> Predictor:
-        from distributed.comm import get_address_host
-        from xgboost import collective, config_context, dask
-
-        peers = collective.Config(
-            timeout=60 * _PEER_TIMEOUT_MINUTES, tracker_host_ip=get_address_host(client.scheduler_info()["address"])
-        )
-        with config_context(verbosity=0):
-            data, params = dask.DaskDMatrix(client, betas, parts), self._params(target, betas.shape[1])
-            return XGBoostTrees(dask.train(client, params, data, self.trees, coll_cfg=peers)["booster"])
+        return XGBoostTrees(xgboost.train(self.library_params(target, betas.shape[1]), data, self.trees))
 
 
 def xgboost_importance(betas: np.ndarray, ages: np.ndarray, seed: int) -> np.ndarray:
@@ -118,7 +104,7 @@ class LightGBM(Booster):
             "max_bin": 31,
         }
 
-    def _params(self, target: np.ndarray, columns: int) -> dict[str, Any]:
+    def library_params(self, target: np.ndarray, columns: int) -> dict[str, Any]:
         common = {
             "num_leaves": 2**self.depth,
             "subsample_freq": 1,
@@ -135,19 +121,8 @@ class LightGBM(Booster):
     def _boost(self, betas: np.ndarray, target: np.ndarray) -> Predictor:
         import lightgbm
 
-        params = {"num_threads": 1} | self._params(target, betas.shape[1])
-        return LightGBMTrees(lightgbm.train(params, lightgbm.Dataset(betas + _HALF_CELL, target), self.trees))
-
-    def boost_across(self, client: Any, betas: Any, parts: Any, target: np.ndarray) -> Predictor:
-        from lightgbm.dask import DaskLGBMRegressor
-
-        params: dict[str, Any] = self._params(target, betas.shape[1]) | {
-            "time_out": _PEER_TIMEOUT_MINUTES,
-            "tree_learner": "data",
-        }
-        model = DaskLGBMRegressor(client=client, n_estimators=self.trees, **params)
-        with warnings.catch_warnings(action="ignore"):
-            return LightGBMTrees(model.fit(betas + _HALF_CELL, parts).booster_)
+        params = {"num_threads": 1} | self.library_params(target, betas.shape[1])
+        return LightGBMTrees(lightgbm.train(params, lightgbm.Dataset(betas + HALF_CELL, target), self.trees))
 
 
 class GradientBoosting(LightGBM):
