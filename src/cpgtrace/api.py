@@ -1,8 +1,8 @@
 """The public functions. Each command is a thin call to one of them; heavy libraries load only when it runs.
 
 `data` is a store, a data file, a URL, a GEO accession, a list of sequencing files, a DataFrame or an xarray Dataset.
-`samples` is a sample sheet: a file or a DataFrame. `scheduler`, `cluster` (a profile), or `workers` and `memory`
-say where to compute. Any path may be an fsspec URL.
+`samples` is a sample sheet: a file or a DataFrame. `Where` lists the keywords that say where to compute.
+Any path may be an fsspec URL.
 """
 
 from __future__ import annotations
@@ -10,7 +10,7 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 from cpgtrace.errors import InputError
 from cpgtrace.locations import is_url, location
@@ -18,10 +18,26 @@ from cpgtrace.locations import is_url, location
 if TYPE_CHECKING:
     import pandas as pd
 
+    from cpgtrace.cluster import Compute
     from cpgtrace.cohort.counts import CallFilter
     from cpgtrace.cohort.scale import Scale
     from cpgtrace.pipeline.folder import Run
     from cpgtrace.pipeline.loading import PathLike
+
+
+class Where(TypedDict, total=False):
+    """Where to compute: on a `scheduler`, by a `cluster` profile, or on local `workers` within `memory`."""
+
+    scheduler: str | None
+    cluster: PathLike | None
+    workers: int | None
+    memory: str | None
+
+
+def _compute(where: Where) -> Compute:
+    from cpgtrace.cluster import Compute
+
+    return Compute(**where)
 
 
 def _given(**settings: Any) -> dict[str, Any]:
@@ -65,51 +81,36 @@ def _folder_for(job: PathLike, out: PathLike | None) -> Path:
 
 def demo(
     out: PathLike = "cpgtrace-demo",
-    *,
-    scheduler: str | None = None,
-    workers: int | None = None,
-    memory: str | None = None,
-    cluster: PathLike | None = None,
+    **where: Unpack[Where],
 ) -> Run:
     """Simulate a study with a known truth and run the whole job on it."""
-    from cpgtrace.cluster import Compute
     from cpgtrace.pipeline.demo import run_demo
 
-    return run_demo(location(out), Compute(scheduler, workers, memory, cluster))
+    return run_demo(location(out), _compute(where))
 
 
 def run(
     job: PathLike,
     out: PathLike | None = None,
-    *,
-    scheduler: str | None = None,
-    workers: int | None = None,
-    memory: str | None = None,
-    cluster: PathLike | None = None,
+    **where: Unpack[Where],
 ) -> Run:
     """Run a job file. `out` defaults to `results/` and the file's name."""
-    from cpgtrace.cluster import Compute
     from cpgtrace.job import Job, read_job
     from cpgtrace.pipeline.run import run_job
 
-    return run_job(read_job(location(job), Job), _folder_for(job, out), Compute(scheduler, workers, memory, cluster))
+    return run_job(read_job(location(job), Job), _folder_for(job, out), _compute(where))
 
 
 def plan(
     job: PathLike,
     out: PathLike | None = None,
-    *,
-    scheduler: str | None = None,
-    workers: int | None = None,
-    memory: str | None = None,
-    cluster: PathLike | None = None,
+    **where: Unpack[Where],
 ) -> pd.DataFrame:
     """Check a job file and its inputs, and estimate each stage's memory and disk. Nothing is run."""
-    from cpgtrace.cluster import Compute
     from cpgtrace.job import Job, read_job
     from cpgtrace.pipeline.run import plan_job
 
-    return plan_job(read_job(location(job), Job), _folder_for(job, out), Compute(scheduler, workers, memory, cluster))
+    return plan_job(read_job(location(job), Job), _folder_for(job, out), _compute(where))
 
 
 def ingest(
@@ -123,20 +124,15 @@ def ingest(
     max_missing: float | None = None,
     genome: PathLike | None = None,
     manifest: PathLike | None = None,
-    scheduler: str | None = None,
-    workers: int | None = None,
-    memory: str | None = None,
-    cluster: PathLike | None = None,
+    **where: Unpack[Where],
 ) -> Path:
     """Write a store that `xarray.open_zarr` opens. Several tables or stores are pooled, with every CpG of any."""
     from cpgtrace.pipeline.ingest import ingest_on_cluster, run_ingest
     from cpgtrace.progress import say
 
     settings = age, scale, _call_filter(min_depth, max_missing, genome), _manifest(manifest)
-    if scheduler or workers or cluster:
-        from cpgtrace.cluster import Compute
-
-        notes = ingest_on_cluster(Compute(scheduler, workers, memory, cluster), data, location(out), samples, *settings)
+    if any(where.values()):
+        notes = ingest_on_cluster(_compute(where), data, location(out), samples, *settings)
     else:
         notes = run_ingest(data, location(out), samples, *settings)
     for note in notes:
@@ -157,13 +153,9 @@ def train(
     adult_age: float | None = None,
     scale: Scale = "auto",
     seed: int = 0,
-    scheduler: str | None = None,
-    workers: int | None = None,
-    memory: str | None = None,
-    cluster: PathLike | None = None,
+    **where: Unpack[Where],
 ) -> Run:
     """Cross-validate models, save a clock and explain it. A job file offers more: selection, tracing, validation."""
-    from cpgtrace.cluster import Compute
     from cpgtrace.job import Job
     from cpgtrace.pipeline.loading import is_name
     from cpgtrace.pipeline.run import run_job
@@ -176,7 +168,7 @@ def train(
     content = {"name": f"Age clock from {Path(cohort['source'][0]).name if names else 'data in memory'}", "seed": seed}
     job = validated(Job, content | {"cohorts": [cohort], "train": settings, "qc": {"pca": False}}, "Settings")
     in_memory = _given(data=None if names else data, samples=None if is_name(samples) else samples)
-    return run_job(job, location(out), Compute(scheduler, workers, memory, cluster), in_memory)
+    return run_job(job, location(out), _compute(where), in_memory)
 
 
 def predict(
@@ -250,16 +242,12 @@ def trace(
     data: Any = None,
     samples: PathLike | pd.DataFrame | None = None,
     adult_age: float | None = None,
-    scheduler: str | None = None,
-    workers: int | None = None,
-    memory: str | None = None,
-    cluster: PathLike | None = None,
+    **where: Unpack[Where],
 ) -> Run:
     """Trace CpGs or a clock with the [reference] of a job file, or else with downloaded hg19 data for blood.
 
     With `data`, the clock is also explained in years on those samples.
     """
-    from cpgtrace.cluster import Compute
     from cpgtrace.cohort.probes import probe_names
     from cpgtrace.job import BLOOD_HG19, Annotation, read_job
     from cpgtrace.pipeline.trace import read_cpg_list, run_trace
@@ -279,7 +267,7 @@ def trace(
         subject,
         settings,
         location(out),
-        Compute(scheduler, workers, memory, cluster),
+        _compute(where),
         universe,
         data,
         samples,
@@ -294,13 +282,9 @@ def scan(
     motif: PathLike | Sequence[PathLike] | None = None,
     min_score: float | None = None,
     p_value: float | None = None,
-    scheduler: str | None = None,
-    workers: int | None = None,
-    memory: str | None = None,
-    cluster: PathLike | None = None,
+    **where: Unpack[Where],
 ) -> pd.DataFrame:
     """Motif hits on both strands, as a table and, with `out`, as BED6. The default is FOXO3 at 8 bits."""
-    from cpgtrace.cluster import Compute
     from cpgtrace.motifs.matrices import FOXO3, load_motifs
     from cpgtrace.motifs.scan import scan_genome, write_bed
     from cpgtrace.reference.catalogue import fetch
@@ -310,7 +294,7 @@ def scan(
     names = [motif] if isinstance(motif, str | os.PathLike) else list(motif or [FOXO3])
     _check_not_input(out, fasta, names)
     motifs = load_motifs([str(name) for name in names], min_score, p_value)
-    with Compute(scheduler, workers, memory, cluster).connect() as client:
+    with _compute(where).connect() as client:
         genome = open_genome(fetch(str(fasta)))
         for path in () if genome.url else (genome.fasta, genome.index):
             require_visible(client, path)

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import errno
 import sys
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
 import typer
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
     from cpgtrace.pipeline.folder import Run
 
+T = TypeVar("T")
 app = typer.Typer(
     help="Train DNA-methylation age clocks and trace them to CpGs, enhancers, genes and processes.",
     no_args_is_help=True,
@@ -49,6 +51,12 @@ Scheduler = Annotated[str | None, typer.Option(help="The address of a running Da
 Cluster = Annotated[str | None, typer.Option(metavar="PROFILE.toml", help="A cluster profile.")]
 Workers = Annotated[int | None, typer.Option(help="Local worker processes. [default: a thread per core]")]
 Memory = Annotated[str | None, typer.Option(help="Total memory of the local cluster, such as 6GB.")]
+
+
+def _call(function: Callable[..., T], options: dict[str, Any]) -> T:
+    """A command's options have the names of its function's parameters. Those not given keep the function's defaults."""
+    with show_progress():
+        return function(**{name: value for name, value in options.items() if value is not None})
 
 
 def _show(table: pd.DataFrame) -> None:
@@ -105,8 +113,7 @@ def demo(
     cluster: Cluster = None,
 ) -> None:
     """Run the whole job on a simulated study."""
-    with show_progress():
-        finished = api.demo(out, scheduler=scheduler, workers=workers, memory=memory, cluster=cluster)
+    finished = _call(api.demo, locals())
     _summarise(finished)
 
 
@@ -123,14 +130,13 @@ def run(
     cluster: Cluster = None,
 ) -> None:
     """Run a job file, or resume a run that was stopped."""
+    options = {name: value for name, value in locals().items() if name != "dry_run"}
     if dry_run:
-        with show_progress():
-            stages = api.plan(job, out, scheduler=scheduler, workers=workers, memory=memory, cluster=cluster)
+        stages = _call(api.plan, options)
         print("The job and its inputs are in order. Estimated needs:")
-        return _show(stages)
-    with show_progress():
-        finished = api.run(job, out, scheduler=scheduler, workers=workers, memory=memory, cluster=cluster)
-    _summarise(finished)
+        _show(stages)
+    else:
+        _summarise(_call(api.run, options))
 
 
 @app.command()
@@ -153,22 +159,7 @@ def ingest(
     cluster: Cluster = None,
 ) -> None:
     """Write methylation data to a Zarr store."""
-    with show_progress():
-        api.ingest(
-            data,
-            out,
-            samples=samples,
-            age=age,
-            scale=scale,
-            min_depth=min_depth,
-            max_missing=max_missing,
-            genome=genome,
-            manifest=manifest,
-            scheduler=scheduler,
-            workers=workers,
-            memory=memory,
-            cluster=cluster,
-        )
+    _call(api.ingest, locals())
     print(f"Store: {out}")
 
 
@@ -195,24 +186,7 @@ def train(
     cluster: Cluster = None,
 ) -> None:
     """Cross-validate models, save a clock and explain it."""
-    with show_progress():
-        finished = api.train(
-            data,
-            out,
-            samples=samples,
-            folds=folds,
-            repeats=repeats,
-            group=group,
-            models=models,
-            age=age,
-            adult_age=adult_age,
-            scale=scale,
-            seed=seed,
-            scheduler=scheduler,
-            workers=workers,
-            memory=memory,
-            cluster=cluster,
-        )
+    finished = _call(api.train, locals())
     _summarise(finished)
 
 
@@ -239,23 +213,7 @@ def predict(
     scale: Scale = "auto",
 ) -> None:
     """Predict ages with a trained or published clock."""
-    with show_progress():
-        ages = api.predict(
-            clock,
-            data,
-            out,
-            samples=samples,
-            covariates=covariates or (),
-            contributions=contributions,
-            means=means,
-            manifest=manifest,
-            genome=genome,
-            min_depth=min_depth,
-            min_coverage=min_coverage,
-            adult_age=adult_age,
-            age=age,
-            scale=scale,
-        )
+    ages = _call(api.predict, locals())
     print(
         f"Ages of {ages['predicted_age'].count():,} samples, at a median coverage of "
         f"{ages['coverage'].median():.0%}: {out}"
@@ -293,20 +251,7 @@ def trace(
     cluster: Cluster = None,
 ) -> None:
     """Trace CpGs or a clock to enhancers, genes and processes."""
-    with show_progress():
-        finished = api.trace(
-            what,
-            out,
-            reference=reference,
-            background=background,
-            data=data,
-            samples=samples,
-            adult_age=adult_age,
-            scheduler=scheduler,
-            workers=workers,
-            memory=memory,
-            cluster=cluster,
-        )
+    finished = _call(api.trace, locals())
     _show(finished.table("reach"))
     _summarise(finished)
 
@@ -326,18 +271,7 @@ def scan(
     cluster: Cluster = None,
 ) -> None:
     """Find a motif on both strands of a genome."""
-    with show_progress():
-        hits = api.scan(
-            fasta,
-            out,
-            motif=motif,
-            min_score=min_score,
-            p_value=p_value,
-            scheduler=scheduler,
-            workers=workers,
-            memory=memory,
-            cluster=cluster,
-        )
+    hits = _call(api.scan, locals())
     print(f"{len(hits):,} hits: {out}")
 
 
@@ -350,8 +284,7 @@ def simulate(
     missing: Annotated[float, typer.Option(help="The share of values to leave out.")] = 0.0,
 ) -> None:
     """Write a simulated cohort."""
-    with show_progress():
-        api.simulate(samples, cpgs, out, seed=seed, missing=missing)
+    _call(api.simulate, locals())
     print(f"A simulated cohort of {samples:,} samples x {cpgs:,} CpGs: {out}")
 
 

@@ -66,6 +66,12 @@ def revision(path: Path) -> str:
     return f"{path.stat().st_size} {path.stat().st_mtime_ns}"
 
 
+def read_at_once(path: Path) -> bytes:
+    """A small file in object storage, by one request, so that it may be replaced at any moment."""
+    storage, name = _remote(path)
+    return storage.cat_file(name)
+
+
 def digest(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 

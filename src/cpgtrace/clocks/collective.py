@@ -35,6 +35,7 @@ ATTEMPTS = 3
 TIMEOUT_SECONDS = 3_600.0
 _CHUNK_BYTES = 32 * 2**20
 _POLL_SECONDS = 0.2
+_RESTART_SECONDS = 60
 _PEER_MINUTES = 5
 _TRACKER = """
 import json, sys
@@ -128,8 +129,10 @@ def _xgboost(client: Client, shards: list[_Shard], params: dict[str, Any], trees
 
 
 def _watched(client: Client, attempt: Callable[[list[str]], Any]) -> Any:
-    cause = ""
+    cause, usual = "", max(len(workers_of(client)), 1)
     for _ in range(ATTEMPTS):
+        with suppress(TimeoutError):
+            client.wait_for_workers(usual, timeout=_RESTART_SECONDS)
         client.wait_for_workers(1)
         workers, deadline = list(workers_of(client)), time.monotonic() + TIMEOUT_SECONDS
         outcome: Outcome[Any] = Outcome()
@@ -152,7 +155,7 @@ def _watched(client: Client, attempt: Callable[[list[str]], Any]) -> Any:
         alive = workers_of(client)
         with suppress(Exception):
             client.restart_workers(
-                [w for w in workers if alive.get(w, {}).get("nanny")], timeout=60, raise_for_error=False
+                [w for w in workers if alive.get(w, {}).get("nanny")], timeout=_RESTART_SECONDS, raise_for_error=False
             )
     raise InputError(f"A distributed fit failed {ATTEMPTS} times: {cause}. Set `distributed = false` under [train].")
 

@@ -126,7 +126,8 @@ class _Search:
         self.starts = [np.zeros(len(cpgs)) for cpgs in self.working]
 
     def _solve(self, penalties: dict[int, np.ndarray]) -> dict[int, Stretch]:
-        client, solved = self._blocks.client, {}
+        client = self._blocks.client
+        solved: dict[int, Stretch] = {}
         for sets, pieces in self._blocks.gather_in_turns({s: self.working[s] for s in penalties}):
             futures = {}
             for s in sets:

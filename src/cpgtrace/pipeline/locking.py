@@ -13,7 +13,7 @@ import psutil
 from filelock import FileLock, Timeout
 
 from cpgtrace.errors import InputError
-from cpgtrace.locations import is_url, remove
+from cpgtrace.locations import is_url, read_at_once, remove
 
 LEASE_SECONDS = 90.0
 
@@ -35,13 +35,13 @@ def locked(lock: Path) -> Iterator[None]:
 def _is_abandoned(lock: Path) -> bool:
     """Whether its holder is dead. One on another machine is, if it lets its lease run out."""
     with suppress(FileNotFoundError):
-        first = lock.read_text()
+        first = read_at_once(lock)
         holder, deadline = json.loads(first), time.monotonic() + LEASE_SECONDS
         if holder["host"] == socket.gethostname() and not psutil.pid_exists(holder["pid"]):
             return True
         while time.time() < holder["renewed"] + 10 * LEASE_SECONDS and time.monotonic() < deadline:
             time.sleep(LEASE_SECONDS / 30)
-            if lock.read_text() != first:
+            if read_at_once(lock) != first:
                 return False
     return True
 
