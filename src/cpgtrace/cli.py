@@ -69,7 +69,9 @@ def _show(table: pd.DataFrame) -> None:
     for name, cells in table.items():
         shown.add_column(str(name), justify="right" if cells.dtype.kind in "if" else "left", overflow="fold")
     for row in table.itertuples(index=False):
-        shown.add_row(*(Text(f"{cell:.2f}" if isinstance(cell, float) else str(cell)) for cell in row))
+        shown.add_row(
+            *(Text(f"{cell:.2f}".replace("nan", "") if isinstance(cell, float) else str(cell)) for cell in row)
+        )
     Console(width=None if sys.stdout.isatty() else 160).print(shown)
 
 

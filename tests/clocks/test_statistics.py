@@ -45,10 +45,14 @@ def test_intervals_widen_where_errors_do_and_hold_at_every_age():
     predicted = random.uniform(0, 90, 21_000)
     ages = predicted + random.normal(0, 0.5 + predicted / 15)
     interval = calibrate(predicted[:1000], ages[:1000])
-    inside = pd.Series(np.abs(ages - predicted) <= interval.half_width(predicted))[1000:]
+    lower, upper = interval.bounds(predicted)
+    inside = pd.Series((lower <= ages) & (ages <= upper))[1000:]
     assert inside.groupby(predicted[1000:] // 30).mean().between(0.86, 0.95).all()
-    assert interval.half_width(80) > 2.5 * interval.half_width(10)
-    assert interval.half_width(50, coverage=0.7) > interval.half_width(50)
+    assert np.ptp(interval.bounds(80)) > 2.5 * np.ptp(interval.bounds(10))
+
+    # With half of the clock at its means, ages shrink halfway to the mean, and the intervals must still hold.
+    lower, upper = interval.bounds((predicted + interval.age_mean) / 2, coverage=0.5)
+    assert np.mean((lower <= ages) & (ages <= upper)) > 0.9
 
 
 def test_a_groups_interval_covers_the_truth_despite_study_effects_and_repeated_donors():

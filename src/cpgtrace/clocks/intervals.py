@@ -12,16 +12,20 @@ _PRIOR_SAMPLES = 10
 
 @dataclass(frozen=True)
 class Interval:
-    """The half-width at some predicted ages, and the standard deviation of the training ages."""
+    """The half-width at some predicted ages, and the mean and standard deviation of the training ages."""
 
     ages: list[float]
     half_widths: list[float]
+    age_mean: float
     age_spread: float
 
-    def half_width(self, predicted: np.ndarray, coverage: np.ndarray | float = 1.0) -> np.ndarray:
-        """The share of the clock that was not measured is taken to hide that share of the spread in age."""
+    def bounds(self, predicted: np.ndarray, coverage: np.ndarray | float = 1.0) -> tuple[np.ndarray, np.ndarray]:
+        """Missing CpGs draw an age towards the mean, so the interval also reaches the age that the measured ones imply
+        by themselves. Their share of the clock is further taken to hide that share of the spread in age."""
+        implied = self.age_mean + (predicted - self.age_mean) / np.maximum(coverage, 1e-9)
         unmeasured = _NORMAL_QUANTILE * (1 - coverage) * self.age_spread
-        return np.hypot(np.interp(predicted, self.ages, self.half_widths), unmeasured)
+        half = np.hypot(np.interp(predicted, self.ages, self.half_widths), unmeasured)
+        return np.minimum(predicted, implied) - half, np.maximum(predicted, implied) + half
 
 
 def calibrate(predicted: np.ndarray, ages: np.ndarray) -> Interval:
@@ -34,4 +38,4 @@ def calibrate(predicted: np.ndarray, ages: np.ndarray) -> Interval:
     typical = (closeness @ errors + _PRIOR_SAMPLES * errors.mean()) / (closeness.sum(axis=1) + _PRIOR_SAMPLES) + 1e-12
     relative = np.sort(errors / np.interp(predicted, knots, typical))
     quantile = relative[min(int(np.ceil((n + 1) * LEVEL)), n) - 1]
-    return Interval(knots.tolist(), (quantile * typical).tolist(), float(ages.std()))
+    return Interval(knots.tolist(), (quantile * typical).tolist(), float(ages.mean()), float(ages.std()))

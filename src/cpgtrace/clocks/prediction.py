@@ -45,10 +45,8 @@ def predict_ages(clock: Clock, betas: np.ndarray, min_coverage: float = MIN_COVE
             f"{' (absent: ' + listing(absent, 3) + ')' if len(absent) else ''}. {remedy}"
         )
     ages = np.where(note == "", ages, np.nan)
-    half = clock.interval.half_width(ages, coverage) if clock.interval else np.nan
-    return pd.DataFrame(
-        {"predicted_age": ages, "lower": ages - half, "upper": ages + half, "coverage": coverage, "note": note}
-    )
+    lower, upper = clock.interval.bounds(ages, coverage) if clock.interval else (np.nan, np.nan)
+    return pd.DataFrame({"predicted_age": ages, "lower": lower, "upper": upper, "coverage": coverage, "note": note})
 
 
 def acceleration(predicted: np.ndarray, samples: pd.DataFrame, covariates: Sequence[str] = ()) -> pd.DataFrame:

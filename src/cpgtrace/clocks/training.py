@@ -93,7 +93,7 @@ def _rows(
     samples: pd.DataFrame, split: Split, where: np.ndarray, models: dict[str, _Resolved], clock: str
 ) -> pd.DataFrame:
     predicted, interval = models[clock].ages[where], models[clock].interval
-    half_width = interval.half_width(predicted) if interval else np.nan
+    lower, upper = interval.bounds(predicted) if interval else (np.nan, np.nan)
     return pd.DataFrame(
         {
             "sample_id": samples.index[where],
@@ -102,7 +102,7 @@ def _rows(
             "predicted_age": predicted,
         }
         | {name: resolved.ages[where] for name, resolved in models.items()}
-        | {"lower": predicted - half_width, "upper": predicted + half_width, "repeat": split.repeat},
+        | {"lower": lower, "upper": upper, "repeat": split.repeat},
         index=np.flatnonzero(where),
     )
 

@@ -104,7 +104,7 @@ def write_pooled(
     source = pool(cohorts, cpgs)
     source.notes.extend(notes)
     labels = duplicate_labels(cohorts, duplicates)
-    if shared := pd.notna(labels).sum():
+    if shared := pd.Series(labels).dropna().duplicated().sum():
         source.samples["duplicate_of"] = pd.array(labels, dtype="str")
-        source.notes.append(f"{shared:,} samples are in more than one cohort. Copies stay on one side of every split.")
+        source.notes.append(f"{shared:,} samples are copies of others. Copies stay on one side of every split.")
     return write_store(source, out, "beta", sources)

@@ -16,6 +16,8 @@ from cpgtrace.files import replacing, write_csv
 from cpgtrace.pipeline.loading import Input
 from cpgtrace.progress import say
 
+_WELL_COVERED = 0.9
+
 
 def with_means_of(clock: Clock, cohort: Input, manifest: pd.DataFrame | None) -> Clock:
     """The clock with a cohort's means in place of its own, where the cohort has the CpG."""
@@ -49,6 +51,11 @@ def run_predict(
         *(f"{count:,} samples have no age: {why}." for why, count in ages["note"].value_counts().items() if why),
     ]:
         say(note)
+    if partial := ages["coverage"][~np.isnan(predicted)].lt(_WELL_COVERED).sum():
+        say(
+            f"{partial:,} samples have under {_WELL_COVERED:.0%} of the clock, "
+            "so their ages are drawn towards its mean."
+        )
     if years_path:
         years, baseline = contributions(with_default_means(clock), betas)
         table = pd.DataFrame(np.where(np.isnan(predicted)[:, None], np.nan, years), columns=list(clock.cpgs.index))

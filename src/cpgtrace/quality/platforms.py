@@ -25,6 +25,10 @@ def platform_overlap(cpgs: Mapping[str, pd.Index], sites: Mapping[str, pd.DataFr
             "cpgs_b": len(cpgs[b]),
             "shared_cpgs": len(cpgs[a].intersection(cpgs[b])),
         }
-        | {"loci_a": len(loci[a]), "loci_b": len(loci[b]), "shared_loci": len(np.intersect1d(loci[a], loci[b]))}
+        | {
+            "loci_a": len(loci[a]),
+            "loci_b": len(loci[b]),
+            "shared_loci": len(np.intersect1d(loci[a], loci[b])) if len(loci[a]) and len(loci[b]) else np.nan,
+        }
         for a, b in combinations(cpgs, 2)
     )

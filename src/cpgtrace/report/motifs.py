@@ -150,9 +150,7 @@ def motif_section(
         ]
         near = nearby.get(motif.id)
         if near and near.sites < _FEWEST_LOCI:
-            sentences.append(
-                f"Too few of the leading CpGs lie in this sequence to test for hits near them: {near.sites}."
-            )
+            sentences.append("Too few of the leading CpGs lie in this sequence to test for hits near them.")
         elif near:
             verdict = "more than" if near.p < 0.05 else "not significantly more than"
             sentences.append(

@@ -152,6 +152,7 @@ def quality_section(
                 platforms,
                 columns,
                 "Overlap between cohorts. Loci are sites widened by 50 bp each way and merged; they need positions.",
+                {"shared_loci": ",.0f"},
             )
         )
     if len(duplicates):

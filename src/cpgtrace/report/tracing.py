@@ -119,7 +119,8 @@ def _by_process(flows: pd.DataFrame, unit: str) -> Block:
     totals = flows.groupby("process")["flow"].sum().sort_values(ascending=False)
     rest, totals = totals.get(UNASSIGNED, 0), totals.drop(UNASSIGNED, errors="ignore")
     caption = (
-        f"All CpGs, summed by process. Another {rest:.3g} {unit}, {rest / flows['flow'].sum():.0%} of the total, "
+        f"The importance of all CpGs, summed by process. Another {rest:.3g} {unit}, "
+        f"{rest / flows['flow'].sum():.0%} of the total, "
         "are unassigned."
     )
     trace = bars(
@@ -135,7 +136,7 @@ def _by_process(flows: pd.DataFrame, unit: str) -> Block:
         "years-by-process",
         caption,
         [trace],
-        "Summed mean |SHAP| (years)" if unit == "years" else "Share of the weight",
+        "Years" if unit == "years" else "Share of the weight",
         height=100 + 25 * len(totals),
         yaxis=axis,
     )
