@@ -105,7 +105,13 @@ def _client(target: Any, profile: Profile) -> Iterator[Client]:
     )
     try:
         with warnings.catch_warnings(action="ignore", category=VersionMismatchWarning):
-            client = Client(target, timeout=CONNECT_SECONDS, set_as_default=False, security=security)
+            client = Client(
+                target,
+                timeout=CONNECT_SECONDS,
+                set_as_default=False,
+                security=security,
+                direct_to_workers=profile.kind == "local",
+            )
     except (OSError, ValueError, TypeError, RuntimeError) as error:
         raise InputError(f"No Dask scheduler answers at {target}: {error}") from error
     try:

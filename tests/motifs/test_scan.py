@@ -149,3 +149,13 @@ def test_cpgs_in_at_rich_sequence_do_not_seem_near_an_at_rich_motif(client, tmp_
     result = compare_with_controls(hits_near(compared, hits, genome)["motif_hits"], controls)
     assert result.observed > 1.4 * 40 * hits_near(probes, hits, genome)["motif_hits"].mean()
     assert result.p > 0.05
+
+
+@pytest.mark.parametrize("line_end", [b"\n", b"\r\n"])
+def test_any_stretch_of_a_genome_is_read_right(tmp_path, line_end):
+    random = np.random.default_rng(0)
+    bases = random_bases(random, 9_001).tobytes()
+    lines = [b">other", b"ACGT", b">1", *(bases[start : start + 7] for start in range(0, len(bases), 7))]
+    genome = open_genome(write(tmp_path / "genome.fa", line_end.join(lines)))
+    for start, end in [(-50, 9_051), *np.sort(random.integers(-50, 9_051, (60, 2)))]:
+        assert genome.read("1", start, end).tobytes() == (b"N" * 50 + bases + b"N" * 50)[start + 50 : end + 50]

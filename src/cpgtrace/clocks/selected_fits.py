@@ -133,11 +133,11 @@ class _Fitting:
             recipe.select,
             recipe.seed,
         )
-        # Earlier sets go first, so that only a few sets' matrices are in memory at a time.
-        return self._blocks.client.submit(by_values, pieces, cpgs, *arguments, pure=False, priority=-s)
+        # After the elastic net's tasks, earlier sets go first, so that few sets' matrices are in memory at a time.
+        return self._blocks.client.submit(by_values, pieces, cpgs, *arguments, pure=False, priority=-1 - s)
 
     def _start(self, s: int, jobs: list[FitKey], pieces: list[Future]) -> list[Future]:
-        client, members, options = self._blocks.client, self._splits.sets[s], {"pure": False, "priority": -s}
+        client, members, options = self._blocks.client, self._splits.sets[s], {"pure": False, "priority": -1 - s}
         inputs = {False: self._select(s, pieces)}
         if self._studies is not None:
             inputs[True] = client.submit(zscore_within, inputs[False], self._studies, members, **options)

@@ -1,10 +1,13 @@
 """Nested cross-validation of a recipe's models, and the clock that is refitted on all samples."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 from distributed import Client
 
 from cpgtrace.checkpoints import NOT_KEPT, Checkpoint
@@ -107,6 +110,22 @@ def _rows(
     )
 
 
+def _fit_all(
+    blocks: Blocks, samples: pd.DataFrame, splits: Splits, moments: xr.Dataset, eligible: np.ndarray, recipe: Recipe
+) -> Fits:
+    selected = partial(fit_selected, blocks, samples, splits, moments, eligible, recipe)
+    elastic_net = partial(fit_elastic_net, blocks, samples["age"].to_numpy(), splits, moments, eligible, recipe)
+    if "elastic_net" not in recipe.train.learners:
+        return selected()
+    if not blocks.in_memory or recipe.train.distributed:
+        return selected() | {("elastic_net", None, False): elastic_net()}
+    # With memory to spare, the other fits fill the gaps between the elastic net's rounds.
+    thread = ThreadPoolExecutor(1)
+    paths = thread.submit(elastic_net)
+    thread.shutdown(wait=False)
+    return selected() | {("elastic_net", None, False): paths.result()}
+
+
 def cross_validate(
     client: Client, cohort: Cohort, recipe: Recipe, allowed: np.ndarray | None = None, saved: Checkpoint = NOT_KEPT
 ) -> Training:
@@ -123,9 +142,7 @@ def cross_validate(
     eligible = eligible_cpgs(
         moments, np.ones(len(cohort.cpgs), bool) if allowed is None else allowed, recipe.screen.max_missing
     )
-    fits: Fits = fit_selected(blocks, samples, splits, moments, eligible, recipe)
-    if has_elastic_net:
-        fits["elastic_net", None, False] = fit_elastic_net(blocks, ages, splits, moments, eligible, recipe)
+    fits = _fit_all(blocks, samples, splits, moments, eligible, recipe)
 
     models, name = recipe.models, recipe.clock
     tested, fitted, fold_clocks = [], [], []

@@ -16,7 +16,7 @@ from cpgtrace.motifs.matrices import Motif
 from cpgtrace.reference.genome import Genome
 from cpgtrace.tasks import share, stream
 
-PIECE_BASES = 4_000_000
+PIECE_BASES = 1_000_000
 TASK_BASES = 32_000_000
 
 Piece = tuple[str, int, int]

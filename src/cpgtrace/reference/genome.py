@@ -20,6 +20,7 @@ from cpgtrace.progress import step
 from cpgtrace.reference.intervals import chromosome
 
 _PROBES_TO_CHECK = 500
+_MANY_LINES = 200
 
 
 _one_download = threading.Lock()
@@ -60,9 +61,21 @@ class Genome:
         first, last = max(start, 0), min(end, self.lengths[record])
         bases = np.full(end - start, ord("N"), np.uint8)
         if first < last:
-            text = _open(self.fasta, self.index, self.url).fetch(record, first + 1, last)
-            bases[first - start : last - start] = np.frombuffer(text.encode("ascii"), np.uint8)
+            bases[first - start : last - start] = _fetch(_open(self.fasta, self.index, self.url), record, first, last)
         return bases
+
+
+def _fetch(genome: pyfaidx.Faidx, record: str, start: int, end: int) -> np.ndarray:
+    entry = genome.index[record]
+    if end - start < _MANY_LINES * entry.lenc:
+        return np.frombuffer(genome.fetch(record, start + 1, end).encode("ascii"), np.uint8)
+    # Cutting the line ends off a rectangle of lines is several times faster than pyfaidx's search for them.
+    skipped, inside = divmod(start, entry.lenc)
+    lines = np.empty((-(-(inside + end - start) // entry.lenc), entry.lenb), np.uint8)
+    with Path(genome.filename).open("rb") as file:
+        file.seek(entry.offset + skipped * entry.lenb)
+        file.readinto(lines.data)
+    return lines[:, : entry.lenc].ravel()[inside : inside + end - start]
 
 
 def open_genome(path: Path) -> Genome:

@@ -59,11 +59,11 @@ class Blocks:
         self._betas = share(client, betas)
         limits = [worker["memory_limit"] or _ASSUMED_MEMORY for worker in workers_of(client).values()]
         self._room = _SHARE_OF_MEMORY_TO_KEEP * min(limits, default=_ASSUMED_MEMORY)
-        self._keep = keep and 4 * math.prod(self.shape) < _SHARE_OF_MEMORY_TO_KEEP * sum(limits)
+        self.in_memory = keep and 4 * math.prod(self.shape) < _SHARE_OF_MEMORY_TO_KEEP * sum(limits)
 
     @cached_property
     def _kept(self) -> list[Future]:
-        return [self.client.submit(_read, self._betas, block, pure=False) for block in self.slices if self._keep]
+        return [self.client.submit(_read, self._betas, block, pure=False) for block in self.slices if self.in_memory]
 
     def map(self, function: Callable[..., Any], *common: Any, each: Sequence[Sequence[Any]] = ()) -> list[Future]:
         """Start `function(values, *own, *common)` on every block; `own` is its item from each sequence in `each`."""
