@@ -2,6 +2,7 @@ import os
 import re
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -13,8 +14,10 @@ import cpgtrace
 from cpgtrace import InputError, cluster
 from cpgtrace.cohort import delimited, store
 from cpgtrace.explain import cohort as explaining
+from cpgtrace.job import Job
 from cpgtrace.motifs import scan
-from cpgtrace.profiles import read_profile
+from cpgtrace.pipeline.plan import threads_that_fit
+from cpgtrace.profiles import Profile, read_profile
 
 
 @pytest.mark.parametrize("workers", [None, 2])
@@ -105,6 +108,17 @@ def test_a_dry_run_estimates_every_stage_and_a_job_that_cannot_fit_says_so_at_th
         with pytest.raises(InputError, match=r"needs about 1\.\d GB on a worker, and it has 0\.9 GB"):
             attempt(job, tmp_path / "out", memory="900MB")
     assert not (tmp_path / "out").exists()
+
+
+def test_a_large_cohort_gets_fewer_threads_before_it_is_refused(monkeypatch):
+    monkeypatch.setattr(cluster, "CPU_COUNT", 16)
+    job = Job(cohorts=[{"source": "cohort.zarr"}])
+
+    def threads(samples):
+        inputs = {"cohort": SimpleNamespace(samples=range(samples), cpgs=850_000, source=None)}
+        return threads_that_fit(job, inputs, 16, Profile(kind="local", memory="32GB"))
+
+    assert (threads(500), threads(25_000)) == (16, 3)
 
 
 def test_worker_processes_start_from_a_script_without_a_main_guard(tmp_path):

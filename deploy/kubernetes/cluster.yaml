@@ -26,11 +26,11 @@ spec:
       containers:
         - name: worker
           image: *image
-          args: [dask, worker, --name, $(DASK_WORKER_NAME), --nthreads, "4", --memory-limit, 30GiB]
+          args: [dask, worker, --name, $(DASK_WORKER_NAME), --nthreads, "2", --memory-limit, 30GiB]
           envFrom:
             - secretRef: {name: cpgtrace-storage}
           resources:
-            limits: {cpu: "4", memory: 32Gi}
+            limits: {cpu: "2", memory: 32Gi}
           securityContext: *unprivileged
 ---
 apiVersion: networking.k8s.io/v1

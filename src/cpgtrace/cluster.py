@@ -38,14 +38,15 @@ _SETTINGS = {
 class Compute:
     """Where a command runs: on `scheduler`, by the profile in the file `cluster`, or locally within `memory`.
 
-    Locally, `workers` are processes. Without it there is a thread per core in this process: the kernels release the
-    GIL, and nothing waits for processes to start.
+    Locally, `workers` are processes. Without it there is a thread per core in this process, up to
+    `most_threads`: the kernels release the GIL, and nothing waits for processes to start.
     """
 
     scheduler: str | None = None
     workers: int | None = None
     memory: str | None = None
     cluster: Any = None
+    most_threads: int = CPU_COUNT
 
     @property
     def profile(self) -> Profile:
@@ -69,7 +70,9 @@ class Compute:
             stack.enter_context(threadpool_limits(1))
             target: Any = profile.address
             if profile.kind != "scheduler":
-                target = stack.enter_context(_local(profile) if profile.kind == "local" else profile.start())
+                target = stack.enter_context(
+                    _local(profile, self.most_threads) if profile.kind == "local" else profile.start()
+                )
             client = stack.enter_context(_client(target, profile))
             stack.enter_context(supervised(client, 60 * profile.wait_minutes))
             if profile.kind != "local":
@@ -123,7 +126,7 @@ def _client(target: Any, profile: Profile) -> Iterator[Client]:
 
 
 @contextmanager
-def _local(profile: Profile) -> Iterator[LocalCluster]:
+def _local(profile: Profile, most_threads: int) -> Iterator[LocalCluster]:
     workers, threads, memory = local_shape(profile)
     with ExitStack() as stack:
         if profile.workers:
@@ -134,7 +137,7 @@ def _local(profile: Profile) -> Iterator[LocalCluster]:
         with warnings.catch_warnings(action="ignore"):
             cluster = LocalCluster(
                 n_workers=workers,
-                threads_per_worker=threads,
+                threads_per_worker=min(threads, most_threads),
                 processes=bool(profile.workers),
                 protocol="tls://",
                 # Whoever can connect can run code and read data, and on a shared machine loopback is open to all.

@@ -5,10 +5,12 @@ from collections.abc import Mapping
 import pandas as pd
 
 from cpgtrace.clocks.recipe import SCREEN_STEPS
+from cpgtrace.cluster import local_shape
 from cpgtrace.cohort.store import BLOCK_BYTES
 from cpgtrace.errors import InputError
 from cpgtrace.job import Job
 from cpgtrace.pipeline.loading import Input
+from cpgtrace.profiles import Profile
 
 _LIBRARIES = 0.6e9
 _COMPRESSED_SHARE = 0.8
@@ -51,9 +53,20 @@ def estimate(job: Job, inputs: Mapping[str, Input], sets: int, threads: int) -> 
     return table.rename_axis("stage").reset_index()
 
 
+def _needs(plan: pd.DataFrame, shares_process: bool) -> pd.Series:
+    return plan["worker_gb"] + (plan["client_gb"] - _LIBRARIES / 1e9) * shares_process
+
+
+def threads_that_fit(job: Job, inputs: Mapping[str, Input], sets: int, profile: Profile) -> int:
+    """As many of a local worker's threads as its memory allows, and at least one."""
+    _, most, memory = local_shape(profile) if profile.kind == "local" else (0, 1, 0)
+    fitting = (n for n in range(most, 1, -1) if _needs(estimate(job, inputs, sets, n), True).max() * 1e9 <= memory)
+    return next(fitting, 1)
+
+
 def check_fit(plan: pd.DataFrame, worker_bytes: int, shares_process: bool) -> None:
     """`worker_bytes` is the smallest worker's limit, or 0 for none. It may hold the client too."""
-    needs = plan["worker_gb"] + (plan["client_gb"] - _LIBRARIES / 1e9) * shares_process
+    needs = _needs(plan, shares_process)
     if 0 < worker_bytes < needs.max() * 1e9:
         raise InputError(
             f"The stage {plan['stage'][needs.idxmax()]!r} needs about {needs.max():.1f} GB on a worker, and it has "

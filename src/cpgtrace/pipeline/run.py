@@ -23,7 +23,7 @@ from cpgtrace.pipeline.biology import Biology, check_locations, explain, load_re
 from cpgtrace.pipeline.cohorts import allowed_cpgs, check_samples, load_cohorts
 from cpgtrace.pipeline.folder import MARKER, Draft, Run, check_folder, drafting
 from cpgtrace.pipeline.loading import Input, local_files, open_input
-from cpgtrace.pipeline.plan import check_fit, estimate
+from cpgtrace.pipeline.plan import check_fit, estimate, threads_that_fit
 from cpgtrace.pipeline.quality import control_quality
 from cpgtrace.progress import say
 from cpgtrace.reference import catalogue
@@ -55,11 +55,12 @@ def _open_inputs(job: Job, out: Path, in_memory: Mapping[str, Any], stack: ExitS
 def plan_job(job: Job, out: Path, compute: Compute) -> pd.DataFrame:
     """Check a job and estimate its stages, without starting a cluster or writing to `out`. Cohorts are downloaded."""
     profile = compute.profile
-    _, threads, memory = local_shape(profile) if profile.kind == "local" else (0, 1, 0)
+    memory = local_shape(profile)[2] if profile.kind == "local" else 0
     for name in job.train.published:
         load_clock(name)
     with ExitStack() as stack:
-        plan = estimate(job, *_open_inputs(job, out, {}, stack), threads)
+        inputs, sets = _open_inputs(job, out, {}, stack)
+        plan = estimate(job, inputs, sets, threads_that_fit(job, inputs, sets, profile))
     at_hand = {
         part: location(name) for part, name in job.reference.locations.items() if not catalogue.is_download(name)
     }
@@ -82,6 +83,7 @@ def run_job(
     published = {name.lower(): load_clock(name) for name in job.train.published}
     with ExitStack() as stack:
         inputs, sets = _open_inputs(job, out, in_memory or {}, stack)
+        compute = replace(compute, most_threads=threads_that_fit(job, inputs, sets, compute.profile))
         client = stack.enter_context(compute.connect())
         smallest = min(
             workers_of(client).values(), key=lambda worker: (worker["memory_limit"] or np.inf) / worker["nthreads"]
