@@ -60,7 +60,7 @@ def _xgboost_params(target: np.ndarray, column_share: float, seed: int) -> dict[
         "base_score": target.mean(),
         "subsample": 0.6,
         "colsample_bytree": column_share,
-        "min_child_weight": 3,
+        "min_child_weight": min(3, len(target) // 10),
         "max_bin": 32,
         "seed": seed,
         "nthread": 1,
