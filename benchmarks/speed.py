@@ -162,10 +162,10 @@ class Bench:
         print(pd.DataFrame(seconds).assign(ratio=lambda table: table[1] / table[2]).round(2))
 
     def report(self):
-        """The size of a report with every section, at a motif threshold that gives very many hits."""
+        """The size of a report with every section, at a motif threshold that gives millions of hits."""
         files = write_study(SimulatedCohort(*self.shape), self.folder)[0]
         job = f"[[cohorts]]\nsource = '{self.simulated('cohort.zarr')}'\n[train]\nmodels = ['bayesian_ridge']\n"
-        job += "[motif]\nmin_score = -14\n[reference]\n" + "".join(
+        job += "[motif]\nmin_score = -24\n[reference]\n" + "".join(
             f"{part} = '{name}'\n" for part, name in files.items()
         )
         (self.folder / "report.toml").write_text(job)
