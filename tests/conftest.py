@@ -9,7 +9,7 @@ import pytest
 from support import QUICK_TOML, ROOT, write
 
 import cpgtrace
-from cpgtrace.cluster import Compute
+from cpgtrace.compute import Compute
 from cpgtrace.job import Annotation, read_job
 from cpgtrace.reference import download
 from cpgtrace.reference.bundle import read_reference

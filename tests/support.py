@@ -1,10 +1,12 @@
 """Small inputs that many tests share."""
 
+import json
 import os
 import subprocess
 import sys
 from pathlib import Path
 
+import jsonschema
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -14,6 +16,7 @@ from cpgtrace.cohort.store import open_store
 from cpgtrace.simulation.cohort import SimulatedCohort
 
 ROOT = Path(__file__).parents[1]
+R = ROOT / "tests" / "r"
 # The default recipe with few trees, so that a test of anything else does not wait for them.
 QUICK = {"settings": {"xgboost": {"trees": 30, "rate": 0.2}, "lightgbm": {"trees": 30, "rate": 0.2}}}
 QUICK_TOML = "[train]\nsettings.xgboost = {trees = 30, rate = 0.2}\nsettings.lightgbm = {trees = 30, rate = 0.2}\n"
@@ -59,3 +62,15 @@ def assert_same_results(folder, usual):
     for path in usual.folder.glob("*.csv"):
         with (folder / path.name).open("rb") as file:
             pd.testing.assert_frame_equal(pd.read_csv(file), pd.read_csv(path), rtol=1e-5, atol=1e-6, obj=path.name)
+
+
+def assert_tables_fit_their_schemas(run):
+    tables = json.loads((ROOT / "schemas" / "tables.json").read_text())["$defs"]
+    for path in run.folder.glob("*.csv"):
+        rows = json.loads(run.table(path.stem).head(50).to_json(orient="records"))
+        jsonschema.validate(rows, {"items": tables[path.stem], "minItems": 1})
+
+
+def from_r(name):
+    """A table that tests/r/reference.R wrote."""
+    return pd.read_csv(R / f"{name}.csv", index_col=0)

@@ -12,6 +12,7 @@ from support import ROOT, assert_same_results, command, write
 
 import cpgtrace
 from cpgtrace import InputError, cluster
+from cpgtrace.compute import Compute
 from cpgtrace.cohort import delimited, store
 from cpgtrace.explain import cohort as explaining
 from cpgtrace.job import Job
@@ -22,7 +23,7 @@ from cpgtrace.profiles import Profile, read_profile
 
 @pytest.mark.parametrize("workers", [None, 2])
 def test_a_local_cluster_listens_on_loopback_only_and_admits_no_stranger(workers):
-    with cluster.Compute(workers=workers).connect() as client:
+    with Compute(workers=workers).connect() as client:
         with pytest.raises(OSError):
             Client(client.scheduler.address.replace("tls", "tcp"), timeout=0.3, set_as_default=False)
         processes = [psutil.Process(), *psutil.Process().children(recursive=True)]
@@ -123,7 +124,7 @@ def test_a_large_cohort_gets_fewer_threads_before_it_is_refused(monkeypatch):
 
 def test_worker_processes_start_from_a_script_without_a_main_guard(tmp_path):
     write(tmp_path / "genome.fa", ">1\nCCGTAAACAACC\n")
-    script = write(tmp_path / "script.py", "import cpgtrace\nprint(len(cpgtrace.scan('genome.fa', workers=1)))\n")
+    script = write(tmp_path / "script.py", "import cpgtrace\nprint(len(cpgtrace.scan('genome.fa', workers=2)))\n")
     done = subprocess.run([sys.executable, script], cwd=tmp_path, capture_output=True, text=True, timeout=120)
     assert (done.stdout, done.stderr) == ("1\n", "")
 

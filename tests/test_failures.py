@@ -18,10 +18,11 @@ from distributed import Client, WorkerPlugin
 from support import ROOT, assert_same_results, simulated, stored, write
 
 import cpgtrace
-from cpgtrace import InputError, cluster, supervision
+from cpgtrace import InputError, supervision
 from cpgtrace.checkpoints import Checkpoint
 from cpgtrace.clocks.recipe import Recipe
 from cpgtrace.clocks.training import cross_validate
+from cpgtrace.compute import Compute
 from cpgtrace.tasks import collect
 
 
@@ -108,7 +109,7 @@ def test_boosting_across_workers_matches_one_worker_even_when_one_is_killed_in_e
         "settings": {name: {"trees": 150} for name in ("xgboost", "lightgbm")},
     }
     collective = {"_xgboost_part": 0.1, "_train_part": 0.1}
-    with dask_cluster(tmp_path) as running, cluster.Compute(running.address).connect() as client:
+    with dask_cluster(tmp_path) as running, Compute(running.address).connect() as client:
         client.wait_for_workers(2)
         client.register_plugin(saboteur(tmp_path, collective))
         alone, together = (

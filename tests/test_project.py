@@ -21,9 +21,9 @@ from cpgtrace.job import Job, read_job
 SOURCE = ROOT / "src" / "cpgtrace"
 LAYERS = [
     {"errors", "files", "jit", "progress", "tasks", "tables", "locations", "settings", "versions", "checkpoints"}
-    | {"cluster", "profiles", "supervision"},
+    | {"compute", "cluster", "profiles", "supervision", "threads"},
     {"cohort", "reference"},
-    {"sites", "clocks", "explain", "tracing", "motifs", "quality", "simulation"},
+    {"sites", "clocks", "explain", "tracing", "motifs", "quality", "simulation", "relatedness", "cells"},
     {"report", "job"},
     {"pipeline"},
     {"api"},

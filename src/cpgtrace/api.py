@@ -8,7 +8,8 @@ Any path may be an fsspec URL.
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
@@ -18,9 +19,10 @@ from cpgtrace.locations import is_url, location
 if TYPE_CHECKING:
     import pandas as pd
 
-    from cpgtrace.cluster import Compute
     from cpgtrace.cohort.counts import CallFilter
     from cpgtrace.cohort.scale import Scale
+    from cpgtrace.compute import Compute
+    from cpgtrace.job import Job
     from cpgtrace.pipeline.folder import Run
     from cpgtrace.pipeline.loading import PathLike
 
@@ -35,7 +37,7 @@ class Where(TypedDict, total=False):
 
 
 def _compute(where: Where) -> Compute:
-    from cpgtrace.cluster import Compute
+    from cpgtrace.compute import Compute
 
     return Compute(**where)
 
@@ -58,11 +60,16 @@ def _call_filter(min_depth: int | None, max_missing: float | None, genome: PathL
     )
 
 
-def _manifest(name: PathLike | None) -> pd.DataFrame | None:
+def _file(name: PathLike | None) -> Path | None:
     from cpgtrace.reference.catalogue import fetch
+
+    return fetch(str(name)) if name else None
+
+
+def _manifest(name: PathLike | None) -> pd.DataFrame | None:
     from cpgtrace.reference.manifest import read_manifest
 
-    return read_manifest(fetch(str(name))) if name else None
+    return read_manifest(path) if (path := _file(name)) else None
 
 
 def _check_not_input(out: PathLike | None, *inputs: Any) -> None:
@@ -73,6 +80,12 @@ def _check_not_input(out: PathLike | None, *inputs: Any) -> None:
         raise InputError(f"{out} is an input, and would be overwritten. Choose another --out.")
     if out and location(out).is_dir():
         raise InputError(f"{out} is a folder; name a file.")
+
+
+def _job(job: PathLike, base: PathLike | None) -> Job:
+    from cpgtrace.job import Job, read_job
+
+    return read_job(location(job), Job, location(base) if base else None)
 
 
 def _folder_for(job: PathLike, out: PathLike | None) -> Path:
@@ -92,25 +105,27 @@ def demo(
 def run(
     job: PathLike,
     out: PathLike | None = None,
+    *,
+    base: PathLike | None = None,
     **where: Unpack[Where],
 ) -> Run:
-    """Run a job file. `out` defaults to `results/` and the file's name."""
-    from cpgtrace.job import Job, read_job
+    """Run a job file, whose paths start at `base` or beside it. `out` defaults to `results/` and the file's name."""
     from cpgtrace.pipeline.run import run_job
 
-    return run_job(read_job(location(job), Job), _folder_for(job, out), _compute(where))
+    return run_job(_job(job, base), _folder_for(job, out), _compute(where))
 
 
 def plan(
     job: PathLike,
     out: PathLike | None = None,
+    *,
+    base: PathLike | None = None,
     **where: Unpack[Where],
 ) -> pd.DataFrame:
     """Check a job file and its inputs, and estimate each stage's memory and disk. Nothing is run."""
-    from cpgtrace.job import Job, read_job
     from cpgtrace.pipeline.run import plan_job
 
-    return plan_job(read_job(location(job), Job), _folder_for(job, out), _compute(where))
+    return plan_job(_job(job, base), _folder_for(job, out), _compute(where))
 
 
 def ingest(
@@ -178,6 +193,7 @@ def predict(
     *,
     samples: PathLike | pd.DataFrame | None = None,
     covariates: str | Sequence[str] = (),
+    cells: PathLike | None = None,
     contributions: PathLike | None = None,
     means: Any = None,
     manifest: PathLike | None = None,
@@ -195,7 +211,7 @@ def predict(
     from cpgtrace.pipeline.predict import run_predict, with_means_of
 
     for target in (out, contributions):
-        _check_not_input(target, clock, data, samples, means, manifest)
+        _check_not_input(target, clock, data, samples, means, manifest, cells)
     loaded, sites, calls = (
         load_clock(str(clock), adult_age),
         _manifest(manifest),
@@ -206,7 +222,13 @@ def predict(
             loaded = with_means_of(loaded, opened, sites)
     with open_input(data, samples, age, scale, calls) as opened:
         ages = run_predict(
-            loaded, opened, sites, _listed(covariates), min_coverage, location(contributions) if contributions else None
+            loaded,
+            opened,
+            sites,
+            _listed(covariates),
+            min_coverage,
+            location(contributions) if contributions else None,
+            _file(cells),
         )
     if out:
         write_csv(ages, location(out))
@@ -289,19 +311,119 @@ def scan(
     from cpgtrace.motifs.scan import scan_genome, write_bed
     from cpgtrace.reference.catalogue import fetch
     from cpgtrace.reference.genome import open_genome
-    from cpgtrace.supervision import require_visible
 
     names = [motif] if isinstance(motif, str | os.PathLike) else list(motif or [FOXO3])
     _check_not_input(out, fasta, names)
     motifs = load_motifs([str(name) for name in names], min_score, p_value)
-    with _compute(where).connect() as client:
+    with _compute(where).mapper() as mapper:
         genome = open_genome(fetch(str(fasta)))
         for path in () if genome.url else (genome.fasta, genome.index):
-            require_visible(client, path)
-        hits = scan_genome(client, genome, motifs)
+            mapper.require_visible(path)
+        hits = scan_genome(mapper, genome, motifs)
     if out:
         write_bed(hits, location(out))
     return hits
+
+
+def ewas(
+    data: Any,
+    out: PathLike | None = None,
+    *,
+    formula: str,
+    samples: PathLike | pd.DataFrame | None = None,
+    reduced: str | None = None,
+    boxcox: bool = False,
+    tree: PathLike | None = None,
+    genotypes: PathLike | None = None,
+    covariance: PathLike | None = None,
+    related_by: str | None = None,
+    proxies: PathLike | Mapping[str, str] | None = None,
+    heritability: float | None = None,
+    cells: PathLike | None = None,
+    manifest: PathLike | None = None,
+    report: PathLike | None = None,
+    age: str | None = None,
+    scale: Scale = "auto",
+    **where: Unpack[Where],
+) -> pd.DataFrame:
+    """Fit `formula` to every CpG: by least squares, or by generalised least squares if the samples are related."""
+    from cpgtrace.files import write_csv
+    from cpgtrace.pipeline.ewas import Question, adjusted_for_cells, run_ewas, write_plots
+    from cpgtrace.pipeline.loading import load_relatedness, open_input
+    from cpgtrace.progress import say
+
+    relatives = _given(tree=tree, genotypes=genotypes, covariance=covariance, by=related_by, proxies=proxies)
+    for target, other in ((out, report), (report, out)):
+        _check_not_input(target, other, data, samples, cells, manifest, *relatives.values())
+    question, sites, profiles = Question(formula, reduced, boxcox, heritability), _manifest(manifest), _file(cells)
+    with open_input(data, samples, age, scale) as opened:
+        complete = question.complete(opened.samples)
+        related = load_relatedness(complete, **relatives) if relatives else None
+        if opened.source:
+            question.association(complete, related)
+        with (
+            _compute(where).mapper() as mapper,
+            opened.passing_cohort(mapper, location(out) if out else None) as cohort,
+        ):
+            for note in cohort.notes:
+                say(note)
+            if profiles:
+                question, cohort = adjusted_for_cells(question, cohort, profiles, sites)
+            found = run_ewas(mapper, cohort, question, related)
+    table = found.sites.reset_index()
+    if out:
+        write_csv(table, location(out))
+    if report:
+        write_plots(found, complete, sites, location(report))
+    return table
+
+
+def relate(
+    out: PathLike,
+    *,
+    data: Any = None,
+    samples: PathLike | pd.DataFrame | None = None,
+    tree: PathLike | None = None,
+    genotypes: PathLike | None = None,
+    covariance: PathLike | None = None,
+    related_by: str | None = None,
+    proxies: PathLike | Mapping[str, str] | None = None,
+    traits: str | Sequence[str] = (),
+    permutations: int = 100_000,
+    seed: int = 0,
+    **where: Unpack[Where],
+) -> Run:
+    """The samples' covariance, Pagel's lambda of `traits` and, with `data`, the Mantel test against methylation."""
+    from cpgtrace.pipeline.loading import load_relatedness, open_input, sheet_alone
+    from cpgtrace.pipeline.relatives import run_relatedness
+
+    with nullcontext() if data is None else open_input(data, samples) as opened:
+        table = opened.samples if opened else sheet_alone(samples)
+        related = load_relatedness(table, related_by, proxies, tree=tree, genotypes=genotypes, covariance=covariance)
+        return run_relatedness(
+            related, table, _listed(traits), opened, permutations, seed, location(out), _compute(where)
+        )
+
+
+def deconvolve(
+    data: Any, out: PathLike | None = None, *, cells: PathLike, manifest: PathLike | None = None, scale: Scale = "auto"
+) -> pd.DataFrame:
+    """Each sample's fractions of the cell types in the reference `cells`, and how well that reference fits it."""
+    from cpgtrace.cells import deconvolve, read_cell_reference, unsuited
+    from cpgtrace.files import write_csv
+    from cpgtrace.pipeline.loading import open_input
+    from cpgtrace.progress import say
+    from cpgtrace.reference.catalogue import fetch
+
+    _check_not_input(out, data, cells, manifest)
+    profiles = read_cell_reference(fetch(str(cells)))
+    with open_input(data, scale=scale) as opened:
+        table = deconvolve(opened.read(profiles.index, _manifest(manifest)).betas, profiles, opened.samples.index)
+    if count := unsuited(table).sum():
+        say(f"For {count:,} samples the reference fits no better than a single level, so their fractions mean nothing.")
+    if out:
+        write_csv(table.reset_index(), location(out))
+    return table.reset_index()
 
 
 def simulate(samples: int, cpgs: int, out: PathLike, *, seed: int = 0, missing: float = 0.0) -> Path:

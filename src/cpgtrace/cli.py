@@ -5,7 +5,6 @@ from __future__ import annotations
 import errno
 import sys
 from collections.abc import Callable
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
 import typer
@@ -47,6 +46,15 @@ FileScale = Annotated[
     float | None,
     typer.Option("--adult-age", min=0, help="For a coefficient file: the adult age of its transform, or 0 for years."),
 ]
+_CELLS = "A CpG x cell type reference, to estimate each sample's fractions."
+Tree = Annotated[str | None, typer.Option(help="Relatedness from a tree in Newick or Nexus.")]
+Genotypes = Annotated[str | None, typer.Option(help="Relatedness from genotypes in VCF or a table.")]
+Covariance = Annotated[str | None, typer.Option(help="Relatedness from a square table.")]
+RelatedBy = Annotated[
+    str | None, typer.Option(help="The column, such as breed, whose values that file has; alone, a column of families.")
+]
+Proxies = Annotated[str | None, typer.Option(help="A table of stand-ins for names that the file lacks.")]
+Csv = Annotated[str, typer.Option("--out", help="The CSV file to write.")]
 Scheduler = Annotated[str | None, typer.Option(help="The address of a running Dask scheduler.")]
 Cluster = Annotated[str | None, typer.Option(metavar="PROFILE.toml", help="A cluster profile.")]
 Workers = Annotated[int | None, typer.Option(help="Local worker processes. [default: a thread per core]")]
@@ -86,6 +94,8 @@ def _summarise(finished: Run) -> None:
         _show(finished.metrics.iloc[:, :6])
     if (finished.folder / "validation.csv").exists():
         _show(finished.table("validation")[["cohort", "model", "mean_abs_error", "r", "note"]].fillna({"note": ""}))
+    if "biological_age" in record:
+        print(record["biological_age"])
     if "planted_and_found" in record:
         _show(pd.DataFrame(record["planted_and_found"]))
     print(f"Report: {finished.report}")
@@ -123,6 +133,7 @@ def demo(
 def run(
     job: Annotated[str, typer.Argument(metavar="JOB.toml")],
     out: Annotated[str | None, typer.Option(help="The folder for the results. [default: results/JOB]")] = None,
+    base: Annotated[str | None, typer.Option(help="Where the job's paths start. [default: beside it]")] = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Only check the inputs and estimate memory and disk.")
     ] = False,
@@ -196,11 +207,12 @@ def train(
 def predict(
     clock: ClockName,
     data: Inputs,
-    out: Annotated[str, typer.Option(help="The CSV file to write.")],
+    out: Csv,
     samples: Samples = None,
     covariates: Annotated[
         str | None, typer.Option(metavar="A,B", help="Columns to adjust the acceleration for.")
     ] = None,
+    cells: Annotated[str | None, typer.Option(help=f"{_CELLS} The acceleration is adjusted for them.")] = None,
     contributions: Annotated[str | None, typer.Option(help="Also write each CpG's years, as CSV or .parquet.")] = None,
     means: Annotated[str | None, typer.Option(help="A cohort whose means stand in for missing CpGs.")] = None,
     manifest: Manifest = None,
@@ -229,9 +241,7 @@ def clocks() -> None:
 
 
 @app.command()
-def export(
-    clock: ClockName, out: Annotated[str, typer.Option(help="The CSV file to write.")], adult_age: FileScale = None
-) -> None:
+def export(clock: ClockName, out: Csv, adult_age: FileScale = None) -> None:
     """Write a linear clock as an RnBeads predictor."""
     print(f"Predictor: {api.export(clock, out, adult_age=adult_age)}")
 
@@ -241,7 +251,7 @@ def trace(
     what: Annotated[str, typer.Argument(metavar="CPG_LIST|CLOCK")],
     out: Folder,
     reference: Annotated[
-        Path | None, typer.Option(metavar="JOB.toml", help="Use this job's [reference]. [default: download hg19]")
+        str | None, typer.Option(metavar="JOB.toml", help="Use this job's [reference]. [default: download hg19]")
     ] = None,
     background: Annotated[str | None, typer.Option(help="The CpGs that could have been chosen.")] = None,
     data: Annotated[str | None, typer.Option(help="Also explain the clock on these samples.")] = None,
@@ -275,6 +285,75 @@ def scan(
     """Find a motif on both strands of a genome."""
     hits = _call(api.scan, locals())
     print(f"{len(hits):,} hits: {out}")
+
+
+@app.command()
+def ewas(
+    data: Inputs,
+    formula: Annotated[str, typer.Option(help='The model of each CpG, such as "age * weight + sex".')],
+    out: Csv,
+    samples: Samples = None,
+    reduced: Annotated[str | None, typer.Option(help="A smaller model, for a likelihood-ratio test.")] = None,
+    boxcox: Annotated[bool, typer.Option("--boxcox", help="Transform each CpG first.")] = False,
+    tree: Tree = None,
+    genotypes: Genotypes = None,
+    covariance: Covariance = None,
+    related_by: RelatedBy = None,
+    proxies: Proxies = None,
+    heritability: Annotated[
+        float | None, typer.Option(help="The share of the error that follows relatedness. [default: by CpG]")
+    ] = None,
+    cells: Annotated[str | None, typer.Option(help=f"{_CELLS} They join the model.")] = None,
+    manifest: Manifest = None,
+    report: Annotated[
+        str | None, typer.Option(metavar="FILE.html", help="Also draw Manhattan, QQ and volcano plots.")
+    ] = None,
+    age: Age = None,
+    scale: Scale = "auto",
+    scheduler: Scheduler = None,
+    workers: Workers = None,
+    memory: Memory = None,
+    cluster: Cluster = None,
+) -> None:
+    """Test every CpG for association, in unrelated or related samples."""
+    sites = _call(api.ewas, locals())
+    print(f"{len(sites):,} CpGs: {out}")
+
+
+@app.command()
+def relate(
+    out: Folder,
+    data: Annotated[list[str] | None, typer.Argument(metavar="[INPUT]...", help="For the Mantel test.")] = None,
+    samples: Samples = None,
+    tree: Tree = None,
+    genotypes: Genotypes = None,
+    covariance: Covariance = None,
+    related_by: RelatedBy = None,
+    proxies: Proxies = None,
+    traits: Annotated[str | None, typer.Option(metavar="A,B", help="Columns for Pagel's lambda.")] = None,
+    permutations: Annotated[int, typer.Option(min=0, help="Of the Mantel test.")] = 100_000,
+    seed: Annotated[int, typer.Option(min=0)] = 0,
+    scheduler: Scheduler = None,
+    workers: Workers = None,
+    memory: Memory = None,
+    cluster: Cluster = None,
+) -> None:
+    """Measure how closely traits and methylation follow relatedness."""
+    finished = _call(api.relate, locals())
+    _summarise(finished)
+
+
+@app.command()
+def deconvolve(
+    data: Inputs,
+    cells: Annotated[str, typer.Option(help=_CELLS)],
+    out: Csv,
+    manifest: Manifest = None,
+    scale: Scale = "auto",
+) -> None:
+    """Estimate cell-type fractions."""
+    fractions = _call(api.deconvolve, locals())
+    print(f"Fractions of {len(fractions):,} samples: {out}")
 
 
 @app.command()

@@ -7,8 +7,6 @@ import types
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import dask
@@ -20,7 +18,7 @@ from distributed.versions import VersionMismatchWarning
 from threadpoolctl import threadpool_limits
 
 from cpgtrace.errors import InputError
-from cpgtrace.profiles import LOOPBACK, Profile, read_profile
+from cpgtrace.profiles import LOOPBACK, Profile
 from cpgtrace.supervision import check_versions, supervised
 
 CONNECT_SECONDS = 10.0
@@ -34,51 +32,22 @@ _SETTINGS = {
 }
 
 
-@dataclass(frozen=True)
-class Compute:
-    """Where a command runs: on `scheduler`, by the profile in the file `cluster`, or locally within `memory`.
-
-    Locally, `workers` are processes. Without it there is a thread per core in this process, up to
-    `most_threads`: the kernels release the GIL, and nothing waits for processes to start.
-    """
-
-    scheduler: str | None = None
-    workers: int | None = None
-    memory: str | None = None
-    cluster: Any = None
-    most_threads: int = CPU_COUNT
-
-    @property
-    def profile(self) -> Profile:
-        if bool(self.scheduler) + bool(self.cluster) + (self.workers is not None or bool(self.memory)) > 1:
-            raise InputError("Give --scheduler, or --cluster, or --workers and --memory for a local cluster.")
-        if self.workers is not None and self.workers < 1:
-            raise InputError(f"--workers must be at least 1, not {self.workers}.")
-        if self.cluster:
-            return read_profile(Path(self.cluster))
-        if self.scheduler:
-            return Profile.model_construct(kind="scheduler", address=self.scheduler)
-        return Profile(kind="local", workers=self.workers, memory=self.memory)
-
-    @contextmanager
-    def connect(self) -> Iterator[Client]:
-        profile = self.profile
-        with ExitStack() as stack:
-            stack.enter_context(dask.config.set(_SETTINGS))
-            stack.enter_context(_quiet())
-            # One thread per task keeps the cores evenly busy, and results the same for any number of workers.
-            stack.enter_context(threadpool_limits(1))
-            target: Any = profile.address
-            if profile.kind != "scheduler":
-                target = stack.enter_context(
-                    _local(profile, self.most_threads) if profile.kind == "local" else profile.start()
-                )
-            client = stack.enter_context(_client(target, profile))
-            stack.enter_context(supervised(client, 60 * profile.wait_minutes))
-            if profile.kind != "local":
-                client.wait_for_workers(1)
-                check_versions(client)
-            yield client
+@contextmanager
+def connect(profile: Profile, most_threads: int) -> Iterator[Client]:
+    with ExitStack() as stack:
+        stack.enter_context(dask.config.set(_SETTINGS))
+        stack.enter_context(_quiet())
+        # One thread per task keeps the cores evenly busy, and results the same for any number of workers.
+        stack.enter_context(threadpool_limits(1))
+        target: Any = profile.address
+        if profile.kind != "scheduler":
+            target = stack.enter_context(_local(profile, most_threads) if profile.kind == "local" else profile.start())
+        client = stack.enter_context(_client(target, profile))
+        stack.enter_context(supervised(client, 60 * profile.wait_minutes))
+        if profile.kind != "local":
+            client.wait_for_workers(1)
+            check_versions(client)
+        yield client
 
 
 def local_shape(profile: Profile) -> tuple[int, int, int]:

@@ -1,6 +1,7 @@
 """The job file."""
 
 import glob
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -127,6 +128,56 @@ class MotifEntry(Settings):
     p_value: Annotated[float, Field(gt=0, lt=1)] | None = None
 
 
+class RelatednessEntry(Settings):
+    """One of `tree`, `genotypes` and `covariance`, or only `by` for families."""
+
+    by: str | None = None
+    """The sample column, such as breed or family, whose values the file has for names. By default it has sample ids."""
+    tree: Location | None = None
+    """Newick or Nexus."""
+    genotypes: Location | None = None
+    """VCF, or a table of calls."""
+    covariance: Location | None = None
+    proxies: dict[str, str] | Location = {}
+    """Stand-ins for names that the file lacks: a table here, or a file of two columns."""
+    traits: list[str] = []
+    """Sample columns for Pagel's lambda, beside those under [biological_age]."""
+    permutations: Annotated[int, Field(ge=0, le=10**7)] = 100_000
+    """Of the Mantel test against methylation; 0 leaves it out."""
+
+
+class Cells(Settings):
+    reference: Location
+    """CpG x cell type betas."""
+
+
+class Ewas(Settings):
+    formula: str
+    reduced: str | None = None
+    """A model nested in `formula`, to compare it with."""
+    boxcox: bool = False
+    heritability: Annotated[float, Field(ge=0, le=0.99)] | None = None
+    """Fixes the share of the variance that follows relatedness, which is otherwise estimated for each CpG."""
+
+
+class BiologicalAge(Settings):
+    lifespan: str | None = None
+    """The sample column that age is divided by."""
+    weight: str | None = None
+    """The sample column that age is multiplied by."""
+    covariates: list[str] = []
+    """Terms of a formula, for every model."""
+    boxcox: bool = True
+    candidates: PositiveInt = 50
+    """How many CpGs are traced."""
+
+    @model_validator(mode="after")
+    def _has_moderator(self) -> Self:
+        if not (self.lifespan or self.weight):
+            raise ValueError("name a `lifespan` or a `weight` column")
+        return self
+
+
 class Report(Settings):
     per_sample: bool = True
     """False leaves every sample's id, age and values out of report.html."""
@@ -162,6 +213,22 @@ class Job(Recipe, Annotation):
     name: str = "Age clock"
     cohorts: Annotated[list[CohortEntry], Field(min_length=1)]
     qc: Quality = Quality()
+    relatedness: RelatednessEntry | None = None
+    cells: Cells | None = None
+    ewas: Ewas | None = None
+    biological_age: BiologicalAge | None = None
+
+    @property
+    def study_files(self) -> dict[str, str]:
+        files = {part: name for part, name in self.relatedness or () if isinstance(name, str) and part != "by"}
+        return files | ({"cells": self.cells.reference} if self.cells else {})
+
+    @model_validator(mode="before")
+    @classmethod
+    def _relatives_share_folds(cls, content: Any) -> Any:
+        with suppress(AttributeError, KeyError, TypeError):
+            return content | {"train": {"group": content["relatedness"]["by"]} | content.get("train", {})}
+        return content
 
     @model_validator(mode="before")
     @classmethod
@@ -181,11 +248,13 @@ class Job(Recipe, Annotation):
             raise ValueError("cohorts: each needs a `name` of its own")
         if all(cohort.role != "train" for cohort in self.cohorts):
             raise ValueError("cohorts: at least one must have the role `train`")
+        if (whitened := self.train.needing("relatedness")) and not self.relatedness:
+            raise ValueError(f"{whitened[0]} needs a job file with [relatedness]; without it, use sparse_lasso")
         return self
 
 
-def read_job(path: Path, model: type[M]) -> M:
-    """Read a job file as a whole `Job`, or only as its `Annotation`."""
+def read_job(path: Path, model: type[M], base: Path | None = None) -> M:
+    """Read a job file as a whole `Job`, or only as its `Annotation`. Its paths start at `base`, or else beside it."""
     unused = set(Job.model_fields) - set(model.model_fields)
     content = {key: value for key, value in read_toml(path, "a job file").items() if key not in unused}
-    return validated(model, content, str(path), path.parent)
+    return validated(model, content, str(path), base or path.parent)

@@ -16,6 +16,11 @@ class Table(NamedTuple):
 
 _ERRORS = "mean_abs_error:n median_abs_error:n rmse:n r2:n r:n mse:n samples:n"
 _AGES = "sample_id:s predicted_age:n lower:n upper:n coverage:n"
+_TEST = "estimate:n se:n p:n"
+_TERMS = (
+    "term:s name:s p:n fdr:n genes_found:n genes_expected:n genes_in_term:n cpgs_found:n cpgs_expected:n genes:s "
+    "represented_by:s"
+)
 TABLES = {
     "metrics": Table(
         "Out-of-fold errors in years, by model. Row `clock` is the saved clock's method.", f"model:s {_ERRORS}"
@@ -57,8 +62,7 @@ TABLES = {
     "reach": Table("What each kind of evidence links to a gene.", "evidence:s cpgs:n cpg_share:n weight_share:n"),
     "enrichment": Table(
         "Terms that the tested CpGs reach, by p-value.",
-        "term:s name:s p:n fdr:n genes_found:n genes_expected:n genes_in_term:n cpgs_found:n cpgs_expected:n genes:s "
-        "represented_by:s",
+        _TERMS,
     ),
     "flows": Table(
         "Each CpG's importance, carried to genes and processes. It is in years wherever those are known.",
@@ -73,5 +77,37 @@ TABLES = {
     "island_profile": Table(
         "Motif hits around island starts.", "motif:s offset:n observed:n expected:n lower:n upper:n"
     ),
+    "ewas": Table(
+        "A row for each CpG, with TERM_estimate, TERM_se, TERM_p and TERM_fdr for each term of the formula.", "cpg:s"
+    ),
+    "trait_signals": Table(
+        "Pagel's lambda of each trait, and its test against 0.", "trait:s groups:n lambda:n lr:n p:n"
+    ),
+    "covariance": Table("The covariance by descent, with a column for each name.", "name:s"),
+    "methylation_distances": Table("The root mean square difference in beta, with a column for each sample.", "name:s"),
+    "mantel": Table("Distances in methylation against distances by descent.", "samples:n z:n r:n permutations:n p:n"),
+    "cells": Table(
+        "How well the cell reference fits each sample, then each cell type's fraction.",
+        "cohort:s sample_id:s cells_cpgs:n cells_r2:n cells_p:n",
+    ),
+    "biological_evidence": Table(
+        "The tests that the verdict on biological age rests on.", "moderator:s errors:s evidence:s p:n adjusted_p:n"
+    ),
+    "biological_sites": Table(
+        "Biological age in M2 at each CpG, then age in M1, the moderator in M3, and M2 against both.",
+        f"cpg:s moderator:s errors:s {_TEST} fdr:n",
+    ),
+    "biological_clocks": Table(
+        "Biological age in M2 for each model's out-of-fold predictions, and its error in the unit of its target.",
+        f"moderator:s target:s model:s errors:s {_TEST} samples:n mean_abs_error:n r:n",
+    ),
+    "biological_predictions": Table(
+        "Out-of-fold biological ages: the clock's, then a column per model.",
+        "moderator:s sample_id:s biological_age:n fold:a predicted:n",
+    ),
+    "candidates": Table(
+        "The CpGs that rank first for biological age.", f"cpg:s rank:n score:n moderator:s {_TEST} fdr:n"
+    ),
+    "candidate_enrichment": Table("Terms of the genes within 5 kb of the candidates.", f"moderator:s {_TERMS}"),
     "ages": Table("What `cpgtrace predict` writes.", _AGES),
 }

@@ -2,12 +2,15 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, TypeVar
 
 from distributed import Client, Future, as_completed
 
-from cpgtrace.checkpoints import Checkpoint
+from cpgtrace.checkpoints import NOT_KEPT, Checkpoint
 from cpgtrace.progress import step
+from cpgtrace.supervision import require_visible
 
 T = TypeVar("T")
 
@@ -64,3 +67,20 @@ def stream(
                 own, result = waiting.popleft()
                 yield own.save(result.result()) if isinstance(result, Future) else result
                 advance(1)
+
+
+@dataclass(frozen=True)
+class OnCluster:
+    """A `Mapper` on a cluster, which keeps its results under `saved`."""
+
+    client: Client
+    saved: Checkpoint = NOT_KEPT
+
+    def map(
+        self, function: Callable[..., T], items: Sequence[Any], *common: Any, description: str, key: object = None
+    ) -> Iterator[T]:
+        shared, saved = [share(self.client, value) for value in common], self.saved.of(key) if key else NOT_KEPT
+        return stream(self.client, function, items, *shared, description=description, saved=saved)
+
+    def require_visible(self, path: Path) -> None:
+        require_visible(self.client, path)

@@ -5,6 +5,7 @@ import pytest
 from sklearn.base import clone
 from sklearn.feature_selection import SequentialFeatureSelector
 from sklearn.linear_model import LinearRegression, Ridge
+from sklearn.metrics import r2_score
 from support import simulated
 
 from cpgtrace.clocks.learners import LEARNERS
@@ -19,10 +20,13 @@ def test_every_learner_is_a_repeatable_estimator_that_learns_age(name):
     x, ages = betas.to_numpy().T, samples["age"].to_numpy()
     learner = LEARNERS[name]()
     settings = learner.get_params()
-    assert learner.fit(x[:200], ages[:200]).score(x[200:], ages[200:]) > 0.6
+    depths = np.full(x.shape, 500)
+    needed = {"depths": depths[:200]} if learner.needs == "depths" else {}
+    predicted = learner.fit(x[:200], ages[:200], **needed).predict(x, depths)
+    assert r2_score(ages[200:], predicted[200:]) > 0.6
     assert learner.get_params() == settings
-    for twin in (clone(learner).fit(x[:200], ages[:200]), pickle.loads(pickle.dumps(learner))):
-        np.testing.assert_array_equal(twin.predict(x), learner.predict(x))
+    for twin in (clone(learner).fit(x[:200], ages[:200], **needed), pickle.loads(pickle.dumps(learner))):
+        np.testing.assert_array_equal(twin.predict(x, depths), predicted)
 
 
 def test_the_age_transform_is_horvaths_and_can_be_undone():

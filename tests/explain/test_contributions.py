@@ -20,7 +20,8 @@ def children_and_adults():
 @pytest.mark.parametrize("name", [name for name, learner in LEARNERS.items() if learner.saveable])
 def test_contributions_of_a_saved_member_add_up_on_both_sides_of_adulthood(children_and_adults, tmp_path, name):
     betas, x, ages = children_and_adults
-    candidates = LEARNERS[name]().fit(x, ages).candidates_
+    depths = np.full(x.shape, 300)
+    candidates = LEARNERS[name]().fit(x, ages, **({"depths": depths} if name == "bayesage_counts" else {})).candidates_
     fitted = Clock(
         "test",
         pd.DataFrame({"mean": x.mean(axis=0), "weight": 1 / 40}, betas.index),
@@ -29,10 +30,11 @@ def test_contributions_of_a_saved_member_add_up_on_both_sides_of_adulthood(child
     )
     save_clock(fitted, tmp_path / "clock")
     clock, x = read_clock(tmp_path / "clock"), np.where(np.eye(120, 40), np.nan, x)
-    years, baseline = contributions(clock, x)
-    assert clock.predict(x).min() < 15 < 30 < clock.predict(x).max()
-    np.testing.assert_allclose(clock.predict(x), fitted.predict(x), atol=1e-4)
-    np.testing.assert_allclose(baseline + years.sum(axis=1), clock.predict(x), atol=1e-3)
+    years, baseline = contributions(clock, x, depths)
+    predicted = clock.predict(x, depths)
+    assert predicted.min() < 15 < 30 < predicted.max()
+    np.testing.assert_allclose(predicted, fitted.predict(x, depths), atol=1e-4)
+    np.testing.assert_allclose(baseline + years.sum(axis=1), predicted, atol=1e-3)
 
 
 def test_the_kernels_closed_form_is_the_integrated_gradient(children_and_adults):

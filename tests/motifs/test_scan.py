@@ -8,6 +8,7 @@ from support import write
 
 import cpgtrace
 from cpgtrace import InputError
+from cpgtrace.compute import Threads
 from cpgtrace.motifs import scan
 from cpgtrace.motifs.islands import profile_islands
 from cpgtrace.motifs.kernel import compile_patterns, find_hits
@@ -98,10 +99,10 @@ def test_a_threshold_by_p_value_passes_that_share_of_all_words(p):
     assert (scores >= motif.min_score).sum() == pytest.approx(int(p * 4**8), abs=2)
 
 
-def test_chr20_gives_the_hits_of_moods_for_four_motifs_in_one_pass(client, hg19):
+def test_chr20_gives_the_hits_of_moods_for_four_motifs_in_one_pass(hg19):
     moods_scan, moods_tools = pytest.importorskip("MOODS.scan"), pytest.importorskip("MOODS.tools")
     motifs = [*load_motifs(["MA0157.1", "MA0157.2", "MA0157.3"]), random_motif(np.random.default_rng(0), 20)]
-    hits = scan.scan_genome(client, hg19.genome, motifs)
+    hits = scan.scan_genome(Threads(), hg19.genome, motifs)
     sequence = hg19.genome.read("20", 0, hg19.genome.lengths["20"]).tobytes().decode()
     for motif in motifs:
         matrix = moods_tools.log_odds(motif.counts.T.tolist(), moods_tools.flat_bg(4), 0.8, 2)
@@ -138,13 +139,13 @@ def test_the_dip_at_gc_rich_islands_is_expected_but_a_planted_peak_is_not(client
     assert (bins.loc[-1_125, "observed"] > 2 * bins.loc[-1_125, "upper"]) == planted
 
 
-def test_cpgs_in_at_rich_sequence_do_not_seem_near_an_at_rich_motif(client, tmp_path):
+def test_cpgs_in_at_rich_sequence_do_not_seem_near_an_at_rich_motif(tmp_path):
     at_rich = np.arange(600) % 2 == 0
     genome = genome_of(
         tmp_path, random_bases(np.random.default_rng(0), 3_000_000, np.repeat(np.where(at_rich, 0.3, 0.6), 5_000))
     )
     probes = pd.DataFrame({"chrom": "chr1", "position": 5_000 * np.arange(600) + 2_500}).rename("cg{}".format)
-    hits = scan.scan_genome(client, genome, load_motifs(["FOXO3"]))
+    hits = scan.scan_genome(Threads(), genome, load_motifs(["FOXO3"]))
     compared, controls = matched_controls(probes[at_rich][:40], probes, genome, None)
     result = compare_with_controls(hits_near(compared, hits, genome)["motif_hits"], controls)
     assert result.observed > 1.4 * 40 * hits_near(probes, hits, genome)["motif_hits"].mean()

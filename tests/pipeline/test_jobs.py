@@ -9,7 +9,7 @@ import jsonschema
 import numpy as np
 import pandas as pd
 import pytest
-from support import QUICK_TOML, ROOT, simulated, write
+from support import QUICK_TOML, ROOT, assert_tables_fit_their_schemas, simulated, write
 
 import cpgtrace
 from cpgtrace.cohort import ingest
@@ -28,10 +28,7 @@ def test_the_demo_finds_what_it_planted(demo):
 
 
 def test_results_follow_their_schemas(demo):
-    tables = json.loads((ROOT / "schemas" / "tables.json").read_text())["$defs"]
-    for path in demo.folder.glob("*.csv"):
-        rows = json.loads(demo.table(path.stem).head(50).to_json(orient="records"))
-        jsonschema.validate(rows, {"items": tables[path.stem], "minItems": 1})
+    assert_tables_fit_their_schemas(demo)
     jsonschema.validate(
         *(json.loads(path.read_text()) for path in (demo.clock / "clock.json", ROOT / "schemas" / "clock.json"))
     )

@@ -6,6 +6,7 @@ from playwright.sync_api import sync_playwright
 from support import simulated, write
 
 import cpgtrace
+from cpgtrace.simulation.breeds import simulate_breeds
 
 HOSTILE = "<img src=x onerror=alert(1)></script><b>id</b>"
 OFFLINE = [
@@ -62,6 +63,16 @@ def test_every_figure_is_drawn_within_the_screen(opened, demo, width):
         ):
             assert page.locator(f'[id="{name}"] .main-svg .cartesianlayer path, [id="{name}"] .sankey-link').count() > 3
         assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+
+def test_the_plots_of_an_ewas_are_drawn_and_a_column_name_stays_text(opened, tmp_path):
+    breeds, name = simulate_breeds(60, 5_000), "<img src=x onerror=alert(1)>"
+    samples = breeds.samples.rename(columns={"weight": name})
+    cpgtrace.ewas(breeds.betas, samples=samples, formula=f"age + `{name}`", report=tmp_path / "plots.html")
+    with opened(tmp_path / "plots.html") as page:
+        for figure in ("manhattan-1", "qq-1", "volcano-1", "qq-2"):
+            assert page.locator(f"#{figure} .scatterlayer .point").count() > 100
+        assert name in page.inner_text("header") and not page.locator("img").count()
 
 
 def test_search_the_sample_picker_groups_and_saving_work(opened, demo):

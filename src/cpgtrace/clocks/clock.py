@@ -2,7 +2,7 @@
 
 import gzip
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated
 
@@ -11,11 +11,20 @@ import pandas as pd
 from pydantic import BaseModel, Field
 
 from cpgtrace.clocks.intervals import Interval
+from cpgtrace.clocks.likelihoods import Binomial
 from cpgtrace.clocks.predictors import PREDICTORS, Member
 from cpgtrace.errors import InputError
 from cpgtrace.files import reading
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+
+
+def filled(
+    betas: np.ndarray, means: np.ndarray, depths: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """sample x CpG betas whose gaps take the means, and their depths, with no reads at the gaps."""
+    gaps = np.isnan(betas)
+    return np.where(gaps, means, betas), None if depths is None else np.where(gaps, 0, depths)
 
 
 @dataclass(frozen=True)
@@ -23,7 +32,7 @@ class Clock:
     """`cpgs` is indexed by CpG. Its `mean` stands in for a missing value; its `weight` is the CpG's share of the clock.
 
     `members` gives each member its weight; their `columns` count rows of `cpgs`. `background` lists the CpGs that
-    training could have chosen.
+    training could have chosen. A clock of biological age has the `target` that it predicts, as a formula.
     """
 
     name: str
@@ -32,15 +41,21 @@ class Clock:
     intercept: float = 0.0
     interval: Interval | None = None
     background: pd.Index | None = field(default=None, repr=False)
+    target: str | None = None
 
-    def filled(self, betas: np.ndarray) -> np.ndarray:
-        return np.where(np.isnan(betas), self.cpgs["mean"].to_numpy(), betas)
+    @property
+    def weighs_reads(self) -> bool:
+        return any(isinstance(member.predictor, Binomial) for _, member in self.members.values())
 
-    def predict(self, betas: np.ndarray) -> np.ndarray:
-        """Ages from sample x `cpgs` betas."""
-        betas = self.filled(betas)
+    def described(self, cpgs: pd.DataFrame) -> "Clock":
+        """With the `weight` and other columns of `cpgs`."""
+        return replace(self, cpgs=self.cpgs[["mean"]].join(cpgs))
+
+    def predict(self, betas: np.ndarray, depths: np.ndarray | None = None) -> np.ndarray:
+        """Ages from sample x `cpgs` betas and, if it `weighs_reads`, their depths."""
+        betas, depths = filled(betas, self.cpgs["mean"].to_numpy(), depths)
         return sum(
-            (weight * member.predict(betas) for weight, member in self.members.values()),
+            (weight * member.predict(betas, depths) for weight, member in self.members.values()),
             np.full(len(betas), self.intercept),
         )
 
@@ -52,7 +67,7 @@ class MemberRecord(BaseModel):
     name: Annotated[
         str, Field(pattern=r"^\w+$", description="Its files are NAME.csv and, by kind, others named NAME.*")
     ]
-    kind: Annotated[str, Field(description="linear, waves, xgboost or lightgbm")]
+    kind: Annotated[str, Field(description="linear, waves, xgboost, lightgbm, binomial or normal")]
     weight: float
     intercept: float
     adult_age: Annotated[float | None, Field(description="Of the age transform; null where the score is in years")]
@@ -66,6 +81,7 @@ class ClockRecord(BaseModel):
     intercept: float
     members: list[MemberRecord]
     interval: Interval | None
+    target: Annotated[str | None, Field(description="What it predicts, where that is not age in years")] = None
 
 
 def save_clock(clock: Clock, folder: Path) -> None:
@@ -88,6 +104,7 @@ def save_clock(clock: Clock, folder: Path) -> None:
         intercept=clock.intercept,
         members=records,
         interval=clock.interval,
+        target=clock.target,
     )
     (folder / "clock.json").write_text(record.model_dump_json(indent=2), "utf-8")
 
@@ -108,9 +125,9 @@ def read_clock(folder: Path) -> Clock:
             table = pd.read_csv(folder / f"{entry.name}.csv")
             predictor = PREDICTORS[entry.kind].read(folder / entry.name, table, entry.intercept)
             members[entry.name] = entry.weight, Member(predictor, table["row"].to_numpy(int), entry.adult_age)
-    return Clock(record.name, cpgs, members, record.intercept, record.interval)
+    return Clock(record.name, cpgs, members, record.intercept, record.interval, target=record.target)
 
 
-def read_background(folder: Path) -> pd.Index:
-    with reading(path := folder / "background.txt.gz", "a clock's background"):
+def read_background(path: Path) -> pd.Index:
+    with reading(path, "a clock's background"):
         return pd.Index(gzip.decompress(path.read_bytes()).decode().splitlines(), dtype="str")

@@ -23,12 +23,13 @@ import psutil
 from distributed import Client, Future, wait
 from distributed.comm import get_address_host
 
+from cpgtrace.clocks.clock import filled
 from cpgtrace.clocks.learners.boosters import HALF_CELL, Booster, XGBoost, on_grid
 from cpgtrace.clocks.predictors import LightGBMTrees, Member, Predictor, XGBoostTrees
 from cpgtrace.clocks.transform import transform
 from cpgtrace.errors import InputError
 from cpgtrace.progress import say
-from cpgtrace.sites.blocks import Gathered
+from cpgtrace.sites.blocks import Gathered, assemble
 from cpgtrace.supervision import workers_of
 
 ATTEMPTS = 3
@@ -53,8 +54,7 @@ def _cut(piece: Gathered, cpgs: np.ndarray, rows: np.ndarray) -> Gathered:
 
 
 def _chunk(cuts: Sequence[Gathered], cpgs: np.ndarray, means: np.ndarray) -> np.ndarray:
-    values = np.concatenate([cut.values for cut in cuts])[np.concatenate([cut.cpgs for cut in cuts]).searchsorted(cpgs)]
-    return np.where(np.isnan(values), means[:, None], values).T
+    return filled(assemble([cut for cut in cuts if len(cut.cpgs)], cpgs).T, means)[0]
 
 
 class _Shard(NamedTuple):

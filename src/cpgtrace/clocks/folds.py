@@ -1,18 +1,16 @@
 """Which samples train and test each fit, in the outer folds and in the inner folds that tune and stack."""
 
-import re
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from cpgtrace.cohort.sheet import find_column
+from cpgtrace.cohort.sheet import donor_column, find_column
 from cpgtrace.errors import InputError, listing
 
 MIN_SAMPLES = 20
 MIN_TRAINING_SAMPLES = 10
 INNER_FOLDS = 5
-_DONOR = re.compile(r"(donor|subject|individual|participant|patient|person|animal)([ ._-]?(id|code|number|no))?", re.I)
 
 
 @dataclass(frozen=True)
@@ -35,12 +33,6 @@ class Splits:
     final: Split
     donors: np.ndarray
     donor_column: str | None
-
-
-def donor_column(samples: pd.DataFrame) -> str | None:
-    """A column that names who gave each sample. "patient" with a few values is a diagnosis, not that."""
-    names = (name for name in samples if _DONOR.fullmatch(name))
-    return next((name for name in names if name.lower().startswith("donor") or samples[name].nunique() >= 10), None)
 
 
 def donor_codes(labels: list[pd.Series], count: int) -> np.ndarray:
@@ -112,7 +104,11 @@ def make_splits(
     """
     ages, random = samples["age"].to_numpy(), np.random.default_rng(seed)
     group = find_column(samples, group) if group else donor_column(samples)
-    donors = donor_codes([samples[name] for name in (group, "duplicate_of") if name in samples], len(samples))
+    labels_of = [samples[name] for name in (group, "duplicate_of") if name in samples]
+    # Where `group` leaves a sample without a label, its donor still counts.
+    if group and (donor := donor_column(samples)):
+        labels_of.append(samples[donor].where(samples[group].isna().groupby(samples[donor]).transform("any").eq(True)))
+    donors = donor_codes(labels_of, len(samples))
     if donors.max() + 1 < max(folds if isinstance(folds, int) else 0, INNER_FOLDS):
         what = f"values of {group!r}" if group else "samples"
         raise InputError(f"{donors.max() + 1} {what} are too few for {folds} folds with inner folds.")

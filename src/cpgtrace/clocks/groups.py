@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from cpgtrace.cohort.sheet import study_column
+
 MIN_GROUP = 5
 _MOST_GROUPS = 30
 
@@ -30,14 +32,19 @@ def _reference_group(sizes: pd.Series) -> object:
     return (controls if len(controls) else sizes.index)[0]
 
 
-def by_group(predicted: pd.Series, samples: pd.DataFrame, donors: np.ndarray) -> pd.DataFrame:
+def by_group(
+    predicted: pd.Series, samples: pd.DataFrame, donors: np.ndarray, cells: pd.DataFrame | None = None
+) -> pd.DataFrame:
     """Error in every group of five or more, and its acceleration against the controls or else the largest group.
 
     The difference comes from a regression of the error on age, the groups and, where they can be told apart from the
-    groups, the studies. Its 95% interval allows for unequal variances and for several samples from one donor.
+    groups, the studies and the fractions of `cells`. Its 95% interval allows for unequal variances and for several
+    samples from one donor.
     """
     error, rows = predicted.to_numpy() - samples["age"].to_numpy(), []
-    study = next((name for name in samples if name.lower() == "study"), "cohort" if "cohort" in samples else None)
+    study = study_column(samples)
+    extras = {study: samples[[study]].astype("str")} if study else {}
+    extras |= {} if cells is None else {"cell types": cells.fillna(cells.mean()).loc[samples.index]}
     for column in group_columns(samples):
         sizes = samples[column].value_counts().loc[lambda counts: counts >= MIN_GROUP]
         reference, inside = _reference_group(sizes), samples[column].isin(sizes.index).to_numpy()
@@ -47,10 +54,10 @@ def by_group(predicted: pd.Series, samples: pd.DataFrame, donors: np.ndarray) ->
             float
         )
         adjusted = "age"
-        if study and study != column:
-            wider = np.hstack([x, pd.get_dummies(samples[study][inside], drop_first=True, dtype=float)])
-            if np.linalg.matrix_rank(wider) == wider.shape[1] > x.shape[1]:
-                x, adjusted = wider, f"age and {study}"
+        for name, extra in extras.items():
+            wider = np.hstack([x, pd.get_dummies(extra[inside], drop_first=True, dtype=float)])
+            if len(wider) > np.linalg.matrix_rank(wider) == wider.shape[1] > x.shape[1]:
+                x, adjusted = wider, f"{adjusted} and {name}"
         estimates, errors = _cluster_robust(x, error[inside], donors[inside])
         for level, size in sizes.items():
             own = error[inside][labels == level]

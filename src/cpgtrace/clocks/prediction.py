@@ -19,10 +19,12 @@ def with_default_means(clock: Clock) -> Clock:
     return replace(clock, cpgs=clock.cpgs.fillna({"mean": 0.5}))
 
 
-def predict_ages(clock: Clock, betas: np.ndarray, min_coverage: float = MIN_COVERAGE) -> pd.DataFrame:
+def predict_ages(
+    clock: Clock, betas: np.ndarray, depths: np.ndarray | None = None, min_coverage: float = MIN_COVERAGE
+) -> pd.DataFrame:
     """`predicted_age, lower, upper, coverage, note` from sample x clock-CpG betas. `note` says why an age is empty."""
     coverage, usable = clock.coverage(betas), with_default_means(clock)
-    ages = usable.predict(betas)
+    ages = usable.predict(betas, depths)
     note = np.where(coverage < max(min_coverage, 1e-9), "too little of the clock was measured", "")
     unknown = np.isnan(betas) & clock.cpgs["mean"].isna().to_numpy()
     if unknown.any():

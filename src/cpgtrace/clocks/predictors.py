@@ -7,7 +7,9 @@ from typing import Any, ClassVar, Protocol, Self
 import numpy as np
 import pandas as pd
 
+from cpgtrace.clocks.likelihoods import Binomial, Normal
 from cpgtrace.clocks.transform import to_years
+from cpgtrace.errors import InputError
 
 SQUASH = 4.0
 
@@ -37,8 +39,21 @@ class Member:
     columns: np.ndarray
     adult_age: float | None
 
-    def predict(self, betas: np.ndarray) -> np.ndarray:
-        return to_years(self.predictor.score(betas[:, self.columns]), self.adult_age)
+    def _depths(self, depths: np.ndarray | None) -> list[np.ndarray]:
+        if not isinstance(self.predictor, Binomial):
+            return []
+        if depths is None:
+            raise InputError("This clock weighs read counts, so it needs sequencing calls that have them.")
+        return [depths[:, self.columns]]
+
+    def predict(self, betas: np.ndarray, depths: np.ndarray | None = None) -> np.ndarray:
+        """`depths` are the reads behind each beta, and 0 where it was filled in."""
+        return to_years(self.predictor.score(betas[:, self.columns], *self._depths(depths)), self.adult_age)
+
+    def contributions(
+        self, betas: np.ndarray, means: np.ndarray, depths: np.ndarray | None = None
+    ) -> tuple[np.ndarray, float]:
+        return self.predictor.contributions(betas[:, self.columns], means[self.columns], *self._depths(depths))
 
 
 @dataclass(frozen=True)
@@ -167,4 +182,6 @@ class LightGBMTrees:
         return cls(lightgbm.Booster(model_str=text))
 
 
-PREDICTORS: dict[str, type[Predictor]] = {kind.kind: kind for kind in (Linear, Waves, XGBoostTrees, LightGBMTrees)}
+PREDICTORS: dict[str, type[Predictor]] = {
+    kind.kind: kind for kind in (Linear, Waves, XGBoostTrees, LightGBMTrees, Binomial, Normal)
+}

@@ -91,6 +91,8 @@ class Train(Settings):
             raise ValueError("`within` needs `test_share`")
         if "elastic_net" in self.search:
             raise ValueError("the elastic net searches its own penalty; give its `l1_ratio` under `settings`")
+        if searched := set(self.search) & set(self.needing("depths")):
+            raise ValueError(f"{min(searched)} chooses its own number of CpGs, and cannot be searched")
         for name, values in [*self.settings.items(), *self.search.items()]:
             if name not in self.learners:
                 raise ValueError(f"{name!r} has settings but is not among the learners: {listing(self.learners, 30)}")
@@ -110,6 +112,10 @@ class Train(Settings):
         if sum(LEARNERS[name].saveable for name in set(named)) < 2 and set(self.models) & set(ENSEMBLES):
             named += DEFAULT_LEARNERS
         return list(dict.fromkeys(named))
+
+    def needing(self, what: str) -> list[str]:
+        """The learners that need the `depths` or the `relatedness`."""
+        return [name for name in self.learners if LEARNERS[name].needs == what]
 
     @property
     def scale(self) -> float | None:
@@ -166,7 +172,7 @@ class Recipe(Settings):
                 size = None if method == "elastic_net" else count
                 name = f"{method}_top{count}" if size and len(counts) > 1 else method
                 models[name] = Model(method=method, members=tuple(members), size=size)
-                if self.train.zscore_within and size and method in LEARNERS:
+                if self.train.zscore_within and size and method in set(learners) - set(self.train.needing("depths")):
                     models[f"{name}_zscored"] = models[name].model_copy(update={"zscored": True})
         return models
 

@@ -1,11 +1,12 @@
 """Selecting CpGs in every training set and fitting the learners that take them, on the cluster."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
+from dask.base import tokenize
 from distributed import Future
 from sklearn.base import clone
 from sklearn.model_selection import PredefinedSplit
@@ -22,7 +23,7 @@ from cpgtrace.progress import step
 from cpgtrace.sites.blocks import Blocks
 from cpgtrace.sites.moments import screen
 from cpgtrace.supervision import workers_of
-from cpgtrace.tasks import finishing
+from cpgtrace.tasks import finishing, share
 
 _SEARCH_FOLDS = 3
 # A fit holds about four copies of its matrix, and shares its worker.
@@ -30,14 +31,19 @@ _LARGEST_SHARE_OF_A_WORKER = 0.1
 
 
 def _search(
-    learner: Learner, grid: dict[str, list[Any]], betas: np.ndarray, ages: np.ndarray, donors: np.ndarray
+    learner: Learner,
+    grid: dict[str, list[Any]],
+    betas: np.ndarray,
+    ages: np.ndarray,
+    donors: np.ndarray,
+    **needed: np.ndarray,
 ) -> dict[str, Any]:
     from dask_ml.model_selection import GridSearchCV
 
     folds = PredefinedSplit(balanced_folds(ages, donors, _SEARCH_FOLDS, np.random.default_rng(0)))
     # Every training set has its own search, and those already fill the cluster.
     search = GridSearchCV(learner, grid, scoring="neg_mean_absolute_error", cv=folds, refit=False, scheduler="sync")
-    results = search.fit(betas, ages).cv_results_
+    results = search.fit(betas, ages, **needed).cv_results_
     return results["params"][int(np.argmax(results["mean_test_score"]))]
 
 
@@ -49,14 +55,17 @@ def _fit(
     train: np.ndarray,
     ages: np.ndarray,
     donors: np.ndarray,
+    relatedness: np.ndarray | None,
     keep: bool,
 ) -> Fit:
-    cpgs, betas = selected.cpgs[:size], selected.betas[:, :size]
-    searched = _search(learner, grid, betas[train], ages[train], donors[train]) if grid else {}
-    candidates = clone(learner).set_params(**searched).fit(betas[train], ages[train]).candidates_
+    selected = selected.take(slice(size))
+    cpgs, betas, at_hand = selected.cpgs, selected.betas, {"depths": selected.depths, "relatedness": relatedness}
+    needed = {name: rows[train] for name, rows in at_hand.items() if name == learner.needs and rows is not None}
+    searched = _search(learner, grid, betas[train], ages[train], donors[train], **needed) if grid else {}
+    candidates = clone(learner).set_params(**searched).fit(betas[train], ages[train], **needed).candidates_
     distinct = {id(member): member for member in candidates}
-    predicted = {key: member.predict(betas) for key, member in distinct.items()}
-    kept = [replace(member, columns=cpgs[member.columns]) for member in candidates] if keep else []
+    predicted = {key: member.predict(betas, selected.depths) for key, member in distinct.items()}
+    kept = [replace(member, columns=cpgs[member.columns]) for member in candidates] if keep and learner.saveable else []
     return Fit(np.array([predicted[id(member)] for member in candidates]), kept, searched)
 
 
@@ -72,6 +81,14 @@ def _cpgs_of(selected: Selected) -> np.ndarray:
     return selected.cpgs
 
 
+@dataclass(frozen=True)
+class Extras:
+    """What some learners need beside betas: the depths, and a sample x any factor of the relatedness."""
+
+    depths: Blocks | None = None
+    relatedness: np.ndarray | None = None
+
+
 class _Fitting:
     """The fits of one recipe. Each is kept as it finishes, and none that an earlier run finished is repeated."""
 
@@ -83,7 +100,9 @@ class _Fitting:
         moments: xr.Dataset,
         eligible: np.ndarray,
         recipe: Recipe,
+        extras: Extras,
     ) -> None:
+        self._extras, self._relatedness = extras, share(blocks.client, extras.relatedness)
         self._blocks, self._splits, self._moments, self._recipe = blocks, splits, moments, recipe
         self._ages, train = samples["age"].to_numpy(), recipe.train
         study = next((own.within for own in recipe.select if own.by == "recurrence"), None)
@@ -100,6 +119,10 @@ class _Fitting:
             pd.factorize(samples[find_column(samples, train.zscore_within)])[0] if train.zscore_within else None
         )
         self._for_clocks = {split.train for split in [*splits.outer, splits.final]}
+        self._needed_keys = {
+            "depths": extras.depths and extras.depths.saved.key,
+            "relatedness": tokenize(extras.relatedness),
+        }
         self._workers = workers_of(blocks.client)
         self._saved = blocks.saved.of("fit", self._ages, splits.donors, self._studies, repr(recipe.select), recipe.seed)
 
@@ -121,6 +144,7 @@ class _Fitting:
             self._learner(job[0]).get_params(),
             self._recipe.train.search.get(job[0]),
             self._is_collective(s, job),
+            self._needed_keys.get(self._learner(job[0]).needs or ""),
         )
         return self._saved.of(self._splits.sets[s], self._screened[s], s in self._for_clocks, job, settings)
 
@@ -133,15 +157,16 @@ class _Fitting:
             recipe.select,
             recipe.seed,
         )
+        depths = self._extras.depths.gather(cpgs) if self._extras.depths else []
         # After the elastic net's tasks, earlier sets go first, so that few sets' matrices are in memory at a time.
-        return self._blocks.client.submit(by_values, pieces, cpgs, *arguments, pure=False, priority=-1 - s)
+        return self._blocks.client.submit(by_values, pieces, depths, cpgs, *arguments, pure=False, priority=-1 - s)
 
     def _start(self, s: int, jobs: list[FitKey], pieces: list[Future]) -> list[Future]:
         client, members, options = self._blocks.client, self._splits.sets[s], {"pure": False, "priority": -1 - s}
         inputs = {False: self._select(s, pieces)}
         if self._studies is not None:
             inputs[True] = client.submit(zscore_within, inputs[False], self._studies, members, **options)
-        common = members, self._ages, self._splits.donors, s in self._for_clocks
+        common = members, self._ages, self._splits.donors, self._relatedness, s in self._for_clocks
         search = self._recipe.train.search
         return [
             client.submit(_fit, inputs[zscored], size, self._learner(name), search.get(name, {}), *common, **options)
@@ -180,10 +205,16 @@ class _Fitting:
 
 
 def fit_selected(
-    blocks: Blocks, samples: pd.DataFrame, splits: Splits, moments: xr.Dataset, eligible: np.ndarray, recipe: Recipe
+    blocks: Blocks,
+    samples: pd.DataFrame,
+    splits: Splits,
+    moments: xr.Dataset,
+    eligible: np.ndarray,
+    recipe: Recipe,
+    extras: Extras,
 ) -> dict[FitKey, list[Fit]]:
     """For each learner but the elastic net, and each count of CpGs, its fit on each set."""
     jobs = [
         own.fit_of(own.method) for own in recipe.models.values() if own.method in recipe.train.learners and own.size
     ]
-    return _Fitting(blocks, samples, splits, moments, eligible, recipe).run(jobs) if jobs else {}
+    return _Fitting(blocks, samples, splits, moments, eligible, recipe, extras).run(jobs) if jobs else {}

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import xarray as xr
 
+from cpgtrace.clocks.clock import filled
 from cpgtrace.clocks.learners.base import strongest
 from cpgtrace.clocks.learners.boosters import xgboost_importance
 from cpgtrace.clocks.recipe import SCREEN_STEPS, Step
@@ -22,6 +23,10 @@ class Selected:
 
     cpgs: np.ndarray
     betas: np.ndarray
+    depths: np.ndarray | None = None
+
+    def take(self, places: np.ndarray | slice) -> "Selected":
+        return Selected(self.cpgs[places], *(own[:, places] for own in (self.betas, self.depths) if own is not None))
 
 
 def eligible_cpgs(moments: xr.Dataset, allowed: np.ndarray, max_missing: float) -> np.ndarray:
@@ -97,6 +102,7 @@ def zscore_within(selected: Selected, studies: np.ndarray, train: np.ndarray) ->
 
 def by_values(
     pieces: Sequence[Gathered],
+    depths: Sequence[Gathered],
     cpgs: np.ndarray,
     means: np.ndarray,
     train: np.ndarray,
@@ -104,15 +110,14 @@ def by_values(
     steps: Sequence[Step],
     seed: int,
 ) -> Selected:
-    """Build one set's matrix, and apply the steps that need it."""
-    values = assemble(pieces, cpgs)
-    betas = np.where(np.isnan(values), means[:, None], values).T
+    """Build one set's matrix, and apply the steps that need it. `depths` is empty unless a learner needs them."""
+    selected = Selected(cpgs, *filled(assemble(pieces, cpgs).T, means, assemble(depths, cpgs).T if depths else None))
     for step in steps:
         if step.by in SCREEN_STEPS:
             continue
         if step.by == "xgboost":
-            best = strongest(xgboost_importance(betas[train], ages[train], seed), step.counts[-1])
+            best = strongest(xgboost_importance(selected.betas[train], ages[train], seed), step.counts[-1])
         else:
-            best = forward_stepwise(betas[train], ages[train], step.counts[-1])
-        cpgs, betas = cpgs[best], betas[:, best]
-    return Selected(cpgs, betas)
+            best = forward_stepwise(selected.betas[train], ages[train], step.counts[-1])
+        selected = selected.take(best)
+    return selected

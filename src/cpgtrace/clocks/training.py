@@ -16,11 +16,12 @@ from cpgtrace.clocks.fitting import Fit, fit_elastic_net, inner_ages, settled_pe
 from cpgtrace.clocks.folds import Split, Splits, make_splits
 from cpgtrace.clocks.intervals import Interval, calibrate
 from cpgtrace.clocks.recipe import FitKey, Model, Recipe
-from cpgtrace.clocks.selected_fits import fit_selected
+from cpgtrace.clocks.selected_fits import Extras, fit_selected
 from cpgtrace.clocks.selection import by_screen, eligible_cpgs
 from cpgtrace.clocks.stacking import ENSEMBLES
 from cpgtrace.clocks.transform import transform
 from cpgtrace.cohort.store import Cohort
+from cpgtrace.errors import InputError
 from cpgtrace.sites.blocks import Blocks
 from cpgtrace.sites.moments import screen
 
@@ -111,9 +112,15 @@ def _rows(
 
 
 def _fit_all(
-    blocks: Blocks, samples: pd.DataFrame, splits: Splits, moments: xr.Dataset, eligible: np.ndarray, recipe: Recipe
+    blocks: Blocks,
+    samples: pd.DataFrame,
+    splits: Splits,
+    moments: xr.Dataset,
+    eligible: np.ndarray,
+    recipe: Recipe,
+    extras: Extras,
 ) -> Fits:
-    selected = partial(fit_selected, blocks, samples, splits, moments, eligible, recipe)
+    selected = partial(fit_selected, blocks, samples, splits, moments, eligible, recipe, extras)
     elastic_net = partial(fit_elastic_net, blocks, samples["age"].to_numpy(), splits, moments, eligible, recipe)
     if "elastic_net" not in recipe.train.learners:
         return selected()
@@ -127,11 +134,23 @@ def _fit_all(
 
 
 def cross_validate(
-    client: Client, cohort: Cohort, recipe: Recipe, allowed: np.ndarray | None = None, saved: Checkpoint = NOT_KEPT
+    client: Client,
+    cohort: Cohort,
+    recipe: Recipe,
+    allowed: np.ndarray | None = None,
+    saved: Checkpoint = NOT_KEPT,
+    relatedness: np.ndarray | None = None,
 ) -> Training:
-    """Train on a cohort whose samples all have ages, using only the `allowed` CpGs."""
+    """Train on a cohort whose samples all have ages, using only the `allowed` CpGs.
+
+    `relatedness` is sample x any, a factor of the samples' covariance."""
     samples, ages = cohort.samples, cohort.samples["age"].to_numpy()
     splits, has_elastic_net = splits_for(samples, recipe), "elastic_net" in recipe.train.learners
+    depths = None
+    if counting := recipe.train.needing("depths"):
+        if not cohort.counts:
+            raise InputError(f"{counting[0]} needs read counts, and this data has none. On betas, use bayesage.")
+        depths = Blocks(client, cohort.counts["depth"], saved=saved)
     blocks = Blocks(
         client,
         cohort.betas,
@@ -142,7 +161,7 @@ def cross_validate(
     eligible = eligible_cpgs(
         moments, np.ones(len(cohort.cpgs), bool) if allowed is None else allowed, recipe.screen.max_missing
     )
-    fits = _fit_all(blocks, samples, splits, moments, eligible, recipe)
+    fits = _fit_all(blocks, samples, splits, moments, eligible, recipe, Extras(depths, relatedness))
 
     models, name = recipe.models, recipe.clock
     tested, fitted, fold_clocks = [], [], []

@@ -17,6 +17,7 @@ from cpgtrace.files import opened, reading
 
 _SEXES = {"f": "female", "female": "female", "woman": "female", "m": "male", "male": "male", "man": "male"}
 _MISSING = ["", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "#N/A"]
+_DONOR = re.compile(r"(donor|subject|individual|participant|patient|person|animal)([ ._-]?(id|code|number|no))?", re.I)
 _RESERVED = {"beta", "cpg", "sample", "methylated", "depth", "cpg_missing", "sample_missing"}
 
 
@@ -28,20 +29,33 @@ def read_sheet(path: Path | pd.DataFrame) -> pd.DataFrame:
     with reading(path, "a sample sheet"), as_csv(path) as text:
         if is_series_matrix(text):
             return read_header(text).samples.rename_axis("geo_accession").reset_index()
-        layout = read_layout(text)
-        with opened(text) as file:
-            file.read(layout.start)
-            sheet = pd.read_csv(
-                file,
-                sep=layout.separator,
-                names=range(len(layout.header)),
-                index_col=False,
-                dtype="str",
-                keep_default_na=False,
-                skipinitialspace=True,
-            )
-    sheet = sheet.apply(lambda cells: cells.str.strip()).set_axis(_distinct(layout.header), axis=1)
-    return sheet[sheet.ne("").any(axis=1)].loc[:, lambda rows: rows.ne("").any()].reset_index(drop=True)
+        sheet = _read_cells(text)
+    return sheet.set_axis(_distinct(list(sheet.columns)), axis=1)
+
+
+def read_labelled(path: Path) -> pd.DataFrame:
+    """Any table as text, by the names in its header and in its first column."""
+    with reading(path, "a table"), as_csv(path) as text:
+        cells = _read_cells(text)
+        return cells.iloc[:, 1:].set_axis(pd.Index(cells.iloc[:, 0]).rename(None))
+
+
+def _read_cells(path: Path) -> pd.DataFrame:
+    layout = read_layout(path)
+    with opened(path) as file:
+        file.read(layout.start)
+        cells = pd.read_csv(
+            file,
+            sep=layout.separator,
+            names=range(len(layout.header)),
+            index_col=False,
+            dtype="str",
+            keep_default_na=False,
+            skipinitialspace=True,
+        )
+    cells = cells.apply(lambda column: column.str.strip()).set_axis(layout.header, axis=1)
+    filled = cells.ne("").to_numpy()
+    return cells.iloc[filled.any(axis=1), filled.any(axis=0)].reset_index(drop=True)
 
 
 def _distinct(names: list[str]) -> list[str]:
@@ -120,6 +134,20 @@ def find_column(samples: pd.DataFrame, name: str) -> str:
         if column.lower() in (name.lower(), _distinct([name])[0].lower()):
             return column
     raise InputError(f"The samples have no column {name!r}. They have: {listing(samples.columns, 30) or 'none'}.")
+
+
+def donor_column(samples: pd.DataFrame) -> str | None:
+    """A column that names who gave each sample. "patient" with a few values is a diagnosis, not that."""
+    names = (name for name in samples if _DONOR.fullmatch(name))
+    return next((name for name in names if name.lower().startswith("donor") or samples[name].nunique() >= 10), None)
+
+
+def study_column(samples: pd.DataFrame) -> str | None:
+    return next((name for wanted in ("study", "cohort") for name in samples if name.lower() == wanted), None)
+
+
+def is_simulated(samples: pd.DataFrame) -> bool:
+    return "simulated" in samples and bool(samples["simulated"].eq("yes").any())
 
 
 def _typed(cells: pd.Series) -> pd.Series:

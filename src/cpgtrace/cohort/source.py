@@ -1,17 +1,10 @@
 """What every reader of methylation data returns."""
 
-import os
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import TypeVar
 
 import numpy as np
 import pandas as pd
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 
 @dataclass(frozen=True)
@@ -37,16 +30,3 @@ class Source:
     rows: Callable[[frozenset[str] | None], Iterator[Rows]]
     notes: list[str] = field(default_factory=list)
     about_cpgs: int = 0
-
-
-def in_threads(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-    """Map in order on a few threads, drawing only a few items ahead so that memory stays bounded."""
-    threads = min(os.cpu_count() or 1, 4)
-    with ThreadPoolExecutor(threads) as pool:
-        pending: deque[Future[R]] = deque()
-        for item in items:
-            pending.append(pool.submit(function, item))
-            if len(pending) > threads:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()

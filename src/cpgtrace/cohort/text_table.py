@@ -11,10 +11,11 @@ import pyarrow.compute as pc
 from cpgtrace.cohort.columns import cpg_share, find_measurements, is_cpg, name_rows
 from cpgtrace.cohort.delimited import MISSING, Cells, Layout, is_number, line_blocks, split_lines
 from cpgtrace.cohort.scratch import transpose_on_disk
-from cpgtrace.cohort.source import Rows, Source, in_threads
+from cpgtrace.cohort.source import Rows, Source
 from cpgtrace.errors import InputError
 from cpgtrace.files import reading
 from cpgtrace.reference.intervals import chromosome
+from cpgtrace.threads import in_threads
 
 _KIND = "a table of methylation values"
 _is_probe = re.compile(r"cg|ch\.").match

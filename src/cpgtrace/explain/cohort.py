@@ -8,24 +8,27 @@ import numpy as np
 import pandas as pd
 from distributed import Client
 
-from cpgtrace.checkpoints import Checkpoint
+from cpgtrace.checkpoints import NOT_KEPT, Checkpoint
 from cpgtrace.clocks.clock import Clock
 from cpgtrace.cohort.store import Cohort
-from cpgtrace.explain.contributions import age_basis, contributions
-from cpgtrace.sites.blocks import Blocks, assemble
+from cpgtrace.explain.contributions import age_basis, contributions, spread_by_age
+from cpgtrace.sites.blocks import Blocks, Gathered, assemble
 from cpgtrace.tasks import share, stream, submit_each
 
 SAMPLES_PER_TASK = 256
 _SAMPLES_FOR_EXPECTATION = 600
+# CpG x sample betas, then their depths if a clock weighs reads.
+Layers = list[np.ndarray]
 
 
 class Explained(NamedTuple):
-    """Some samples' betas and contributions, both sample x the clock's CpGs."""
+    """Some samples' betas and contributions, both sample x the clock's CpGs, and their predicted ages."""
 
     rows: np.ndarray
     betas: np.ndarray
     years: np.ndarray
     baseline: float
+    ages: np.ndarray
 
 
 class Deviations(NamedTuple):
@@ -44,36 +47,43 @@ class _Bound:
     clock: Clock
     places: np.ndarray
 
-    def explain(self, values: np.ndarray, rows: np.ndarray) -> Explained:
-        betas = values[np.ix_(self.places, rows)].T
-        years, baseline = contributions(self.clock, betas)
-        return Explained(rows, betas, years.astype(np.float32), baseline)
+    def measured(self, values: Layers, rows: np.ndarray) -> Layers:
+        return [layer[np.ix_(self.places, rows)].T for layer in values]
+
+    def years(self, values: Layers, rows: np.ndarray) -> np.ndarray:
+        return contributions(self.clock, *self.measured(values, rows))[0].astype(np.float32)
 
 
-def _explain(rows: np.ndarray, bound: _Bound, values: np.ndarray) -> Explained:
-    return bound.explain(values, rows)
+def _explain(rows: np.ndarray, bound: _Bound, values: Layers) -> Explained:
+    measured = bound.measured(values, rows)
+    years, baseline = contributions(bound.clock, *measured)
+    return Explained(rows, measured[0], years.astype(np.float32), baseline, bound.clock.predict(*measured))
 
 
-def _expectation(bound: _Bound, values: np.ndarray, ages: np.ndarray, slope: float | None) -> np.ndarray:
-    by_age = np.argsort(ages, kind="stable")[: np.isfinite(ages).sum()]
-    rows = by_age[np.unique(np.linspace(0, len(by_age) - 1, _SAMPLES_FOR_EXPECTATION).astype(int))]
+def _assemble_layers(layers: list[list[Gathered]], cpgs: np.ndarray) -> Layers:
+    return [assemble(pieces, cpgs) for pieces in layers]
+
+
+def _expectation(bound: _Bound, values: Layers, ages: np.ndarray, slope: float | None) -> np.ndarray:
+    known = np.flatnonzero(np.isfinite(ages))
+    rows = known[spread_by_age(ages[known], _SAMPLES_FOR_EXPECTATION)]
     # With few children, their own bend would fit each of them exactly.
     basis = age_basis(ages[rows]) * [1, 1, (ages[rows] < 15).sum() >= 10]
-    years = bound.explain(values, rows).years
+    years = bound.years(values, rows)
     trend = years - years.mean(axis=0)
     if slope is not None and (own := np.polyfit(ages[rows], trend.sum(axis=1), 1)[0]) > 0:
         trend *= slope / own
     return np.linalg.lstsq(basis, years.mean(axis=0) + trend)[0]
 
 
-def _deviate(task: tuple[int, np.ndarray, _Bound, np.ndarray], values: np.ndarray, ages: np.ndarray) -> Deviations:
+def _deviate(task: tuple[int, np.ndarray, _Bound, np.ndarray], values: Layers, ages: np.ndarray) -> Deviations:
     fold, rows, bound, expectation = task
-    years = bound.explain(values, rows).years
+    years = bound.years(values, rows)
     return Deviations(fold, rows, years, (years - age_basis(ages[rows]) @ expectation).astype(np.float32))
 
 
-def _pair_correlations(values: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    return pd.DataFrame(values[first].T).corrwith(pd.DataFrame(values[second].T)).to_numpy()
+def _pair_correlations(values: Layers, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return pd.DataFrame(values[0][first].T).corrwith(pd.DataFrame(values[0][second].T)).to_numpy()
 
 
 def _batches(rows: np.ndarray) -> list[np.ndarray]:
@@ -86,13 +96,15 @@ class Explainer:
     `saved` must depend on everything that the clocks do.
     """
 
-    def __init__(self, client: Client, cohort: Cohort, clocks: Sequence[Clock], saved: Checkpoint) -> None:
+    def __init__(self, client: Client, cohort: Cohort, clocks: Sequence[Clock], saved: Checkpoint = NOT_KEPT) -> None:
         self._saved = saved.of("explain", cohort.betas.revision, cohort.betas.rows, lasting=False)
         self._client, self._ages = client, cohort.samples["age"].to_numpy()
         self.cpgs = pd.Index(np.concatenate([clock.cpgs.index for clock in clocks]), dtype="str").unique()
         # One CpG more, so that a clock which found no signal and uses none still has a matrix.
         columns = np.append(cohort.cpgs.get_indexer(self.cpgs), 0)
-        self._values = client.submit(assemble, Blocks(client, cohort.betas).gather(columns), columns, pure=False)
+        layers = [cohort.betas, *([cohort.counts["depth"]] if any(clock.weighs_reads for clock in clocks) else [])]
+        pieces = [Blocks(client, layer).gather(columns) for layer in layers]
+        self._values = client.submit(_assemble_layers, pieces, columns, pure=False)
 
     def _bind(self, clock: Clock) -> object:
         return share(self._client, _Bound(clock, self.cpgs.get_indexer(clock.cpgs.index)))

@@ -2,22 +2,23 @@
 
 import numpy as np
 
-from cpgtrace.clocks.clock import Clock
-from cpgtrace.clocks.transform import to_years, transform
+from cpgtrace.clocks.clock import Clock, filled
+from cpgtrace.clocks.transform import ADULT_AGE, to_years, transform
 
 _TINY = 1e-6
 
 
-def contributions(clock: Clock, betas: np.ndarray) -> tuple[np.ndarray, float]:
+def contributions(clock: Clock, betas: np.ndarray, depths: np.ndarray | None = None) -> tuple[np.ndarray, float]:
     """sample x CpG years, and the baseline age to which they add to give `clock.predict(betas)`.
 
     A member's values are on the scale of its score. They become years by the slope of the line from its baseline to
     the sample's prediction, which is constant for adults. The clock is linear in its members, so their years add.
     """
-    betas, means = clock.filled(betas), clock.cpgs["mean"].to_numpy()
+    means = clock.cpgs["mean"].to_numpy()
+    betas, depths = filled(betas, means, depths)
     years, baseline = np.zeros(betas.shape), clock.intercept
     for weight, member in clock.members.values():
-        values, base = member.predictor.contributions(betas[:, member.columns], means[member.columns])
+        values, base = member.contributions(betas, means, depths)
         total = values.sum(axis=1)
         total = np.where(np.abs(total) < _TINY, _TINY, total)
         base_years = to_years(np.array(base), member.adult_age)
@@ -30,4 +31,11 @@ def contributions(clock: Clock, betas: np.ndarray) -> tuple[np.ndarray, float]:
 
 def age_basis(ages: np.ndarray) -> np.ndarray:
     """What a contribution is regressed on to say what is expected at an age. It bends as methylation does in youth."""
-    return np.column_stack([np.ones(len(ages)), ages, transform(ages, 20.0) - (ages - 20) / 21])
+    return np.column_stack(
+        [np.ones(len(ages)), ages, transform(ages, ADULT_AGE) - (ages - ADULT_AGE) / (ADULT_AGE + 1)]
+    )
+
+
+def spread_by_age(ages: np.ndarray, count: int) -> np.ndarray:
+    """The places of up to `count` samples, evenly spread from the youngest to the oldest and then those of no age."""
+    return np.argsort(ages, kind="stable")[np.unique(np.linspace(0, len(ages) - 1, count).astype(int))]

@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 
 from cpgtrace.clocks.clock import Clock
 from cpgtrace.explain.cohort import Deviations, Explained
+from cpgtrace.explain.contributions import spread_by_age
 from cpgtrace.files import replacing
 
 _EXAMPLE_SAMPLES = 500
@@ -26,7 +27,7 @@ def saving(batches: Iterable[Explained], clock: Clock, samples: pd.Index, path: 
         for batch in batches:
             leading = [
                 samples[batch.rows].tolist(),
-                clock.predict(batch.betas),
+                batch.ages,
                 np.full(len(batch.rows), batch.baseline),
             ]
             writer.write_table(pa.table([*leading, *np.ascontiguousarray(batch.years.T)], schema=schema))
@@ -34,20 +35,21 @@ def saving(batches: Iterable[Explained], clock: Clock, samples: pd.Index, path: 
 
 
 def importance(batches: Iterable[Explained], clock: Clock, ages: np.ndarray) -> tuple[pd.DataFrame, Explained]:
-    """`mean_abs_shap` and `direction` by CpG, most important first, and a spread of samples to draw.
+    """`mean_abs_shap`, `direction` and `weight` by CpG, most important first, and a spread of samples to draw.
 
     `direction` is 1 where more methylation makes the clock read older, and -1 where it makes it read younger.
     """
-    shown = np.argsort(ages, kind="stable")[np.unique(np.linspace(0, len(ages) - 1, _EXAMPLE_SAMPLES).astype(int))]
+    shown = spread_by_age(ages, _EXAMPLE_SAMPLES)
     size, trend, examples = np.zeros(len(clock.cpgs)), np.zeros(len(clock.cpgs)), []
     for batch in batches:
         size += np.abs(batch.years).sum(axis=0, dtype=float)
         trend += np.nansum((batch.betas - clock.cpgs["mean"].to_numpy()) * batch.years, axis=0)
-        examples.append([part[np.isin(batch.rows, shown)] for part in batch[:3]])
+        examples.append([part[np.isin(batch.rows, shown)] for part in (*batch[:3], batch.ages)])
     table = pd.DataFrame({"mean_abs_shap": size / len(ages), "direction": np.sign(trend).astype(int)}, clock.cpgs.index)
-    rows, betas, years = (np.concatenate(parts) for parts in zip(*examples, strict=True))
+    table["weight"] = size / (size.sum() or 1)
+    rows, betas, years, predicted = (np.concatenate(parts) for parts in zip(*examples, strict=True))
     return table.sort_values("mean_abs_shap", ascending=False, kind="stable"), Explained(
-        rows, betas, years, batch.baseline
+        rows, betas, years, batch.baseline, predicted
     )
 
 

@@ -1,4 +1,4 @@
-"""Scanning a genome on the cluster, and writing the hits as BED."""
+"""Scanning a genome, and writing the hits as BED."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,14 +7,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
-from distributed import Client
 
-from cpgtrace.checkpoints import NOT_KEPT, Checkpoint
+from cpgtrace.compute import Mapper
 from cpgtrace.files import replacing
 from cpgtrace.motifs.kernel import HIT, Patterns, compile_patterns, find_hits
 from cpgtrace.motifs.matrices import Motif
 from cpgtrace.reference.genome import Genome
-from cpgtrace.tasks import share, stream
 
 PIECE_BASES = 1_000_000
 TASK_BASES = 32_000_000
@@ -32,7 +30,7 @@ def _scan_pieces(pieces: list[Piece], genome: Genome, patterns: Patterns) -> lis
     return found
 
 
-def scan_genome(client: Client, genome: Genome, motifs: Sequence[Motif], saved: Checkpoint = NOT_KEPT) -> pd.DataFrame:
+def scan_genome(mapper: Mapper, genome: Genome, motifs: Sequence[Motif]) -> pd.DataFrame:
     """`chrom, start, end, motif, score, strand` in the order of the genome, with its own chromosome names."""
     pieces = [
         (record, start, min(start + PIECE_BASES, length))
@@ -42,8 +40,8 @@ def scan_genome(client: Client, genome: Genome, motifs: Sequence[Motif], saved: 
     task_of = np.cumsum([end - start for _, start, end in pieces]) // TASK_BASES
     batches = [[pieces[i] for i in members] for members in pd.Series(task_of).groupby(task_of).indices.values()]
     patterns = compile_patterns(motifs)
-    common, saved = (share(client, genome), share(client, patterns)), saved.of("scan", genome.identity, tuple(patterns))
-    results = stream(client, _scan_pieces, batches, *common, description="Scanning the genome", saved=saved)
+    key = "scan", genome.identity, tuple(patterns)
+    results = mapper.map(_scan_pieces, batches, genome, patterns, description="Scanning the genome", key=key)
     found = [hits for batch in results for hits in batch]
 
     hits = np.concatenate([np.empty(0, HIT), *found])

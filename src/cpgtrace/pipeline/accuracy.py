@@ -6,12 +6,13 @@ import numpy as np
 import pandas as pd
 
 from cpgtrace.clocks.clock import Clock
-from cpgtrace.clocks.folds import donor_codes, donor_column
+from cpgtrace.clocks.folds import donor_codes
 from cpgtrace.clocks.groups import by_group
 from cpgtrace.clocks.metrics import compare, errors, score
 from cpgtrace.clocks.prediction import predict_ages
 from cpgtrace.clocks.published import training_overlap
 from cpgtrace.clocks.training import Training
+from cpgtrace.cohort.sheet import donor_column
 from cpgtrace.cohort.store import Cohort
 from cpgtrace.errors import InputError, listing
 from cpgtrace.job import Job
@@ -44,7 +45,7 @@ def _apply(
 ) -> tuple[pd.DataFrame, dict[str, object]]:
     """A clock that does not suit a cohort gets a note, so that it does not cost the run its other results."""
     try:
-        ages = predict_ages(clock, read_stored(cohort, clock.cpgs.index, manifest))
+        ages = predict_ages(clock, *read_stored(cohort, clock.cpgs.index, manifest))
     except InputError as error:
         return pd.DataFrame(), {"samples": 0, "note": str(error)}
     ages = ages.assign(sample_id=cohort.samples.index, age=cohort.samples["age"].to_numpy()).dropna(
@@ -64,11 +65,16 @@ def judge_elsewhere(
     cohorts: Mapping[str, Cohort],
     published: Mapping[str, Clock],
     manifest: pd.DataFrame | None,
+    fractions: Mapping[str, pd.DataFrame],
     draft: Draft,
 ) -> list[Section | None]:
-    """`cohorts` are the `TRAINING` data and the validation cohorts."""
+    """`cohorts` are the `TRAINING` data and the validation cohorts. Some have cell `fractions` to adjust for."""
     own = training.predictions["predicted_age"].groupby(level=0).mean()
-    groups = {TRAINING: by_group(own, cohorts[TRAINING].samples.iloc[own.index], training.splits.donors[own.index])}
+    groups = {
+        TRAINING: by_group(
+            own, cohorts[TRAINING].samples.iloc[own.index], training.splits.donors[own.index], fractions.get(TRAINING)
+        )
+    }
     rows, predictions = [], []
     for label, cohort in cohorts.items():
         clocks = ({} if label == TRAINING else {"clock": training.clock}) | dict(published)
@@ -84,7 +90,7 @@ def judge_elsewhere(
             if clock is training.clock and len(ages):
                 samples = cohort.samples.iloc[ages.index]
                 donors = donor_codes([samples[column]] if (column := donor_column(samples)) else [], len(samples))
-                groups[label] = by_group(ages["predicted_age"], samples, donors)
+                groups[label] = by_group(ages["predicted_age"], samples, donors, fractions.get(label))
     by_cohort = pd.concat([table.assign(cohort=label) for label, table in groups.items()], ignore_index=True)
     draft.write("groups", by_cohort)
     if not rows:

@@ -32,6 +32,7 @@ from cpgtrace.report.page import Section
 from cpgtrace.report.people import people_section
 from cpgtrace.report.tracing import trace_section
 from cpgtrace.supervision import blind_workers, require_visible
+from cpgtrace.tasks import OnCluster
 from cpgtrace.tracing.flows import share_matrix
 from cpgtrace.tracing.regions import find_regions
 from cpgtrace.tracing.trace import Trace, trace_cpgs
@@ -98,7 +99,6 @@ def explain(
     explainer = Explainer(client, cohort, [clock, *fold_clocks], saved)
     batches = saving(explainer.explain(clock), clock, cohort.samples.index, draft.path / "contributions.parquet")
     cpgs, examples = importance(batches, clock, cohort.samples["age"].to_numpy())
-    cpgs["weight"] = cpgs["mean_abs_shap"] / (cpgs["mean_abs_shap"].sum() or 1)
     return Explanation(explainer, cohort, cpgs, examples, clock, fold_clocks, tests)
 
 
@@ -140,7 +140,7 @@ class Biology:
         trace = self.trace = trace_cpgs(
             self.cpgs["mean_abs_shap" if in_years else "weight"], self.tested, self.background, self.reference, others
         )
-        self.cpgs["genes"] = trace.links.drop_duplicates(["cpg", "gene"]).groupby("cpg")["gene"].agg(";".join)
+        self.cpgs["genes"] = trace.genes
         flows = trace.routes[trace.routes["cpg"].isin(self.cpgs.index)].rename(columns={"weight": "flow"})
         for name, table in {
             "trace": trace.links,
@@ -172,7 +172,7 @@ class Biology:
     def scan_motifs(self, client: Client, motifs: list[Motif], seed: int = 0) -> None:
         genome, islands, manifest = self.reference.genome, self.reference.islands, self.reference.manifest
         assert genome is not None
-        hits = scan_genome(client, genome, motifs, self.draft.saved)
+        hits = scan_genome(OnCluster(client, self.draft.saved), genome, motifs)
         write_bed(hits, self.draft.path / "motif_hits.bed")
         self.cpgs = self.cpgs.join(hits_near(self.sites, hits, genome).astype("Int64"))
         profiles = {} if islands is None else profile_islands(client, genome, islands, motifs, seed, self.draft.saved)
@@ -205,7 +205,7 @@ class Biology:
                 self.follow_links()
         if explanation:
             ages = explanation.cohort.samples["age"].to_numpy()
-            _, betas, years, _ = explanation.examples
+            _, betas, years, *_ = explanation.examples
             examples = Examples(explanation.clock.cpgs.index, ages[explanation.examples.rows], betas, years)
             if np.isfinite(ages).sum() >= 10:
                 with self.draft.stage("explain samples"):

@@ -10,8 +10,7 @@ import pandas as pd
 from dask.base import tokenize
 from distributed import Client
 
-from cpgtrace.clocks.folds import Splits, check_ages
-from cpgtrace.clocks.training import splits_for
+from cpgtrace.clocks.folds import check_ages
 from cpgtrace.cluster import in_this_process
 from cpgtrace.cohort.duplicates import find_duplicates
 from cpgtrace.cohort.pooling import aligned, pool_samples, shared_cpgs, write_pooled
@@ -58,8 +57,8 @@ def passes_filter(samples: pd.DataFrame, entry: CohortEntry) -> np.ndarray:
     return keep.to_numpy()
 
 
-def check_samples(job: Job, inputs: Mapping[str, Input]) -> Splits:
-    """Everything about samples and folds that can be refused before a value is read."""
+def check_samples(job: Job, inputs: Mapping[str, Input]) -> pd.DataFrame:
+    """The training samples, after all that can be refused about them before a value is read."""
     tables = {}
     for entry in job.cohorts:
         samples = inputs[entry.name].samples
@@ -74,7 +73,7 @@ def check_samples(job: Job, inputs: Mapping[str, Input]) -> Splits:
     for column in [job.train.zscore_within, *(step.within for step in job.select if step.by == "recurrence")]:
         if column:
             find_column(samples, column)
-    return splits_for(samples, job)
+    return samples
 
 
 def _ingest(reopen: Callable[[], AbstractContextManager[Input]], path: str) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from cpgtrace.cluster import Compute
+from cpgtrace.compute import Compute
 from cpgtrace.files import scratch_beside
 from cpgtrace.job import Job
 from cpgtrace.locations import is_url

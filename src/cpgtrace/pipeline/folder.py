@@ -59,7 +59,9 @@ class Run:
         return self.table("predictions")
 
 
-def check_folder(out: Path) -> None:
+def check_folder(out: Path, trains: bool = True) -> None:
+    if not trains and (out / "clock" / "clock.json").is_file():
+        raise InputError(f"{out} holds a trained clock, which these results would remove. Choose another --out.")
     if out.is_file() or (not (out / MARKER).is_file() and files_in(out)):
         raise InputError(f"{out} exists and was not written by cpgtrace, so it is left alone. Choose another --out.")
 

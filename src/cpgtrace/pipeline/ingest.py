@@ -22,7 +22,7 @@ from cpgtrace.locations import is_url
 from cpgtrace.pipeline.loading import local_files, open_input
 
 if TYPE_CHECKING:
-    from cpgtrace.cluster import Compute
+    from cpgtrace.compute import Compute
 
 
 def _as_source(cohort: Cohort, name: str) -> Source:

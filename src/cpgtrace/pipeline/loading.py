@@ -1,7 +1,8 @@
 """From what a user names to a cohort: fetching, opening, and ingesting unless an earlier store still fits."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,20 +12,24 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from cpgtrace.cohort.columns import refuse_repeats
 from cpgtrace.cohort.counts import CallFilter
 from cpgtrace.cohort.inputs import describe, open_source
 from cpgtrace.cohort.scale import Scale
+from cpgtrace.cohort.sheet import read_sheet, tidy_samples
 from cpgtrace.cohort.source import Source
-from cpgtrace.cohort.subset import arrange, read_subset
+from cpgtrace.cohort.subset import Measured, arrange, read_subset
 from cpgtrace.errors import InputError
-from cpgtrace.files import checksum
-from cpgtrace.locations import is_url, revision
+from cpgtrace.files import checksum, scratch_beside
+from cpgtrace.locations import is_url, location, revision
 from cpgtrace.reference.catalogue import fetch
 from cpgtrace.reference.manifest import named_like
 from cpgtrace.versions import versions
 
 if TYPE_CHECKING:
     from cpgtrace.cohort.store import Cohort
+    from cpgtrace.compute import Mapper
+    from cpgtrace.relatedness.covariance import Relatedness
 
 PathLike = str | os.PathLike[str]
 
@@ -46,6 +51,30 @@ def local_files(data: Any) -> list[Path] | Any:
     if isinstance(data, Sequence) and not data:
         raise InputError("No input was given.")
     return [fetch(str(name)) for name in data] if isinstance(data, Sequence) else data
+
+
+def sheet_alone(samples: PathLike | pd.DataFrame | None) -> pd.DataFrame:
+    """A sample sheet without methylation data. Its first column holds the ids."""
+    if samples is None:
+        raise InputError("Give a sample sheet, methylation data, or both.")
+    sheet = read_sheet(samples if isinstance(samples, pd.DataFrame) else fetch(str(samples)))
+    if sheet.empty:
+        raise InputError("The sample sheet has no rows.")
+    refuse_repeats(list(sheet.iloc[:, 0]), "the first column of the sample sheet")
+    return tidy_samples(sheet.set_index(sheet.columns[0], drop=False))
+
+
+def load_relatedness(
+    samples: pd.DataFrame,
+    by: str | None = None,
+    proxies: PathLike | Mapping[str, str] | None = None,
+    **files: PathLike | None,
+) -> "Relatedness":
+    """`files` are `tree`, `genotypes` and `covariance`."""
+    from cpgtrace.relatedness.covariance import read_proxies, relate
+
+    stand_ins = proxies if proxies is None or isinstance(proxies, Mapping) else read_proxies(fetch(str(proxies)))
+    return relate(samples, by=by, proxies=stand_ins, **{part: fetch(str(name)) for part, name in files.items() if name})
 
 
 @dataclass(frozen=True)
@@ -97,17 +126,32 @@ class Input:
                 pass
         return write_store(self.source, path, self.scale, sources)
 
-    def read(self, cpgs: pd.Index, manifest: pd.DataFrame | None = None) -> np.ndarray:
-        """sample x `cpgs` betas, reading no more than it must."""
+    @contextmanager
+    def passing_cohort(self, mapper: "Mapper", beside: Path | None) -> Iterator["Cohort"]:
+        """The stored cohort; or else a store `beside` a result, where workers see it, that goes when the block ends."""
+        if self.source is None:
+            mapper.require_visible(location(self.name))
+            yield self.stored  # type: ignore[misc]
+            return
+        from cpgtrace.cohort.ingest import write_store
+
+        with scratch_beside(beside or Path(tempfile.gettempdir(), "cohort")) as scratch:
+            cohort = write_store(self.source, scratch / "cohort.zarr", self.scale)
+            mapper.require_visible(scratch / "cohort.zarr")
+            yield cohort
+
+    def read(self, cpgs: pd.Index, manifest: pd.DataFrame | None = None) -> Measured:
+        """The values at `cpgs`, reading no more than it must."""
         if self.source is not None:
             return read_subset(self.source, cpgs, lambda names: named_like(names, cpgs, manifest), self.scale)
         return read_stored(self.stored, cpgs, manifest)  # type: ignore[arg-type]
 
 
-def read_stored(cohort: "Cohort", cpgs: pd.Index, manifest: pd.DataFrame | None = None) -> np.ndarray:
+def read_stored(cohort: "Cohort", cpgs: pd.Index, manifest: pd.DataFrame | None = None) -> Measured:
     names = named_like(cohort.cpgs, cpgs, manifest)
     found = np.flatnonzero(names.isin(cpgs))
-    return arrange(cohort.betas.read(found), names[found], cpgs)
+    layers = [cohort.betas, *([cohort.counts["depth"]] if cohort.counts else [])]
+    return arrange([layer.read(found) for layer in layers], names[found], cpgs)
 
 
 @contextmanager

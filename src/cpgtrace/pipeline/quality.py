@@ -5,6 +5,7 @@ import pandas as pd
 from distributed import Client
 
 from cpgtrace.clocks.folds import check_ages
+from cpgtrace.cohort.sheet import study_column
 from cpgtrace.cohort.store import Cohort
 from cpgtrace.job import Job
 from cpgtrace.pipeline.cohorts import Cohorts
@@ -25,7 +26,7 @@ def control_quality(
     cohort, qc = cohorts.training, job.qc
     samples = cohort.samples
     origin = samples.get("cohort", pd.Series(job.cohorts[0].name, samples.index))
-    study = next((cells for name, cells in samples.items() if name.lower() == "study"), origin).astype("str").fillna("")
+    study = samples.get(study_column(samples), origin).astype("str").fillna("")
     table = pd.DataFrame({"age": samples["age"], "missing": cohort.sample_missing, "study": study})
     measured = 1 - table["missing"]
     enough = (

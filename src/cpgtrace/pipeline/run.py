@@ -11,20 +11,24 @@ import pandas as pd
 
 from cpgtrace.clocks.clock import save_clock
 from cpgtrace.clocks.published import load_clock
-from cpgtrace.clocks.training import cross_validate
-from cpgtrace.cluster import Compute, in_this_process, local_shape
+from cpgtrace.clocks.training import cross_validate, splits_for
+from cpgtrace.cluster import in_this_process, local_shape
 from cpgtrace.cohort.counts import CallFilter
 from cpgtrace.cohort.inputs import holds_calls
+from cpgtrace.cohort.sheet import is_simulated
+from cpgtrace.compute import Compute
 from cpgtrace.job import CohortEntry, Job
 from cpgtrace.locations import location
 from cpgtrace.motifs.matrices import load_motifs
 from cpgtrace.pipeline.accuracy import TRAINING, judge_elsewhere, judge_models
+from cpgtrace.pipeline.biological import BiologicalStage
 from cpgtrace.pipeline.biology import Biology, check_locations, explain, load_reference
 from cpgtrace.pipeline.cohorts import allowed_cpgs, check_samples, load_cohorts
 from cpgtrace.pipeline.folder import MARKER, Draft, Run, check_folder, drafting
 from cpgtrace.pipeline.loading import Input, local_files, open_input
 from cpgtrace.pipeline.plan import check_fit, estimate, threads_that_fit
 from cpgtrace.pipeline.quality import control_quality
+from cpgtrace.pipeline.study import Study
 from cpgtrace.progress import say
 from cpgtrace.reference import catalogue
 from cpgtrace.reference.bundle import read_reference
@@ -32,6 +36,7 @@ from cpgtrace.reference.genome import open_genome
 from cpgtrace.report.methods import methods_section
 from cpgtrace.report.page import Section, write_report
 from cpgtrace.supervision import require_visible, workers_of
+from cpgtrace.tasks import OnCluster
 
 
 def _opening(job: Job, entry: CohortEntry, in_memory: Mapping[str, Any]) -> Any:
@@ -42,14 +47,17 @@ def _opening(job: Job, entry: CohortEntry, in_memory: Mapping[str, Any]) -> Any:
     return open_input(data, in_memory.get("samples", entry.samples), entry.age, entry.scale, calls)
 
 
-def _open_inputs(job: Job, out: Path, in_memory: Mapping[str, Any], stack: ExitStack) -> tuple[dict[str, Input], int]:
-    """The opened cohorts and the number of training sets, after every check that needs no cluster."""
+def _open_inputs(
+    job: Job, out: Path, in_memory: Mapping[str, Any], stack: ExitStack
+) -> tuple[dict[str, Input], int, Study]:
+    """The opened cohorts, the number of training sets and the study, after every check that needs no cluster."""
     check_folder(out)
     named = [name for own in job.cohorts for name in [*own.source * ("data" not in in_memory), own.samples] if name]
-    for name in [*named, *job.reference.locations.values()]:
+    for name in [*named, *job.reference.locations.values(), *job.study_files.values()]:
         catalogue.check(name)
     inputs = {entry.name: stack.enter_context(_opening(job, entry, in_memory)) for entry in job.cohorts}
-    return inputs, len(check_samples(job, inputs).sets)
+    samples = check_samples(job, inputs)
+    return inputs, len(splits_for(samples, job).sets), Study(job, samples)
 
 
 def plan_job(job: Job, out: Path, compute: Compute) -> pd.DataFrame:
@@ -59,7 +67,7 @@ def plan_job(job: Job, out: Path, compute: Compute) -> pd.DataFrame:
     for name in job.train.published:
         load_clock(name)
     with ExitStack() as stack:
-        inputs, sets = _open_inputs(job, out, {}, stack)
+        inputs, sets, _ = _open_inputs(job, out, {}, stack)
         plan = estimate(job, inputs, sets, threads_that_fit(job, inputs, sets, profile))
     at_hand = {
         part: location(name) for part, name in job.reference.locations.items() if not catalogue.is_download(name)
@@ -82,7 +90,7 @@ def run_job(
     """`in_memory` may hold the `data` or `samples` of a job's only cohort. `opening_section` reads the draft."""
     published = {name.lower(): load_clock(name) for name in job.train.published}
     with ExitStack() as stack:
-        inputs, sets = _open_inputs(job, out, in_memory or {}, stack)
+        inputs, sets, study = _open_inputs(job, out, in_memory or {}, stack)
         compute = replace(compute, most_threads=threads_that_fit(job, inputs, sets, compute.profile))
         client = stack.enter_context(compute.connect())
         smallest = min(
@@ -107,12 +115,13 @@ def run_job(
             cohort, quality = control_quality(client, job, cohorts, reference.manifest, draft)
         for note in draft.record["notes"]:
             say(note)
-        simulated = draft.record["simulated"] = any(
-            "simulated" in own.samples and own.samples["simulated"].eq("yes").any() for own in cohorts.each.values()
-        )
+        simulated = draft.record["simulated"] = any(is_simulated(own.samples) for own in cohorts.each.values())
+        every = {TRAINING: cohort} | cohorts.validation
+        adjusted, cells = study.run(OnCluster(client, draft.saved), every, reference.manifest, draft)
 
         with draft.stage("train"):
-            training = cross_validate(client, cohort, job, allowed, draft.saved)
+            related = study.relatedness.factor(cohort.samples.index) if study.relatedness else None
+            training = cross_validate(client, cohort, job, allowed, draft.saved, related)
             accuracy = judge_models(job, training, draft)
         with draft.stage("explain"):
             tests = [split.test for split in training.splits.outer]
@@ -120,12 +129,15 @@ def run_job(
             explanation = explain(client, cohort, training.clock, training.fold_clocks, tests, draft, saved)
             slope = np.polyfit(training.predictions["age"], training.predictions["predicted_age"], 1)[0]
             explanation, cpgs = replace(explanation, out_of_fold_slope=slope), explanation.cpgs
-            training = replace(training, clock=replace(training.clock, cpgs=training.clock.cpgs[["mean"]].join(cpgs)))
+            training = replace(training, clock=training.clock.described(cpgs))
             save_clock(training.clock, draft.path / "clock")
         draft.record["searched"] = training.searched
-        elsewhere = judge_elsewhere(
-            job, training, {TRAINING: cohort} | cohorts.validation, published, reference.manifest, draft
-        )
+        elsewhere = judge_elsewhere(job, training, every, published, reference.manifest, study.fractions, draft)
+        biological = None
+        if job.biological_age:
+            with draft.stage("biological age"):
+                inputs_of = adjusted, training, allowed, study.relatedness, cells, reference
+                biological = BiologicalStage(client, job, job.biological_age, *inputs_of, draft).run()
         background = training.clock.background
         assert background is not None
         tested = cpgs.index[cpgs["weight"] > 0][: job.trace.top]
@@ -137,6 +149,6 @@ def run_job(
             methods = methods_section(job, training, len(cohort.cpgs), reference, motifs)
             opening = opening_section(draft) if opening_section else None
             subtitle = f"{len(cohort.samples):,} samples, {len(cohort.cpgs):,} CpGs"
-            sections = [opening, accuracy, *biology, *elsewhere, quality, methods]
+            sections = [opening, biological, accuracy, *study.sections, *biology, *elsewhere, quality, methods]
             write_report(draft.path / "report.html", job.name, subtitle, sections, simulated, job.report.per_sample)
     return Run(out)

@@ -10,12 +10,13 @@ import pandas as pd
 from cpgtrace.clocks.clock import Clock
 from cpgtrace.clocks.prediction import predict_ages, with_default_means
 from cpgtrace.clocks.published import background_of, load_clock
-from cpgtrace.cluster import Compute
 from cpgtrace.cohort.columns import is_cpg
 from cpgtrace.cohort.ingest import write_store
 from cpgtrace.cohort.probes import probe_names
+from cpgtrace.cohort.sheet import is_simulated
 from cpgtrace.cohort.source import Rows, Source
 from cpgtrace.cohort.store import Cohort
+from cpgtrace.compute import Compute
 from cpgtrace.errors import InputError, listing
 from cpgtrace.files import opened_text, reading
 from cpgtrace.job import Annotation
@@ -61,11 +62,11 @@ def _is_coefficient_file(path: Path) -> bool:
 def _cohort_for(clock: Clock, data: Any, samples: Any, manifest: pd.DataFrame | None, draft: Draft) -> Cohort:
     """A store of just the clock's CpGs, for the samples to which it applies."""
     with open_input(data, samples) as opened:
-        betas = opened.read(clock.cpgs.index, manifest)
-    usable = predict_ages(clock, betas)["predicted_age"].notna().to_numpy()
-    source = Source(
-        opened.name, opened.samples[usable], lambda _: iter([Rows(list(clock.cpgs.index), betas[usable].T)])
-    )
+        betas, depths = opened.read(clock.cpgs.index, manifest)
+    usable = predict_ages(clock, betas, depths)["predicted_age"].notna().to_numpy()
+    counts = {} if depths is None else {"depth": np.nan_to_num(depths[usable].T)}
+    rows = Rows(list(clock.cpgs.index), betas[usable].T, counts)
+    source = Source(opened.name, opened.samples[usable], lambda _: iter([rows]))
     return write_store(source, draft.stores / "clock-cpgs.zarr", "beta")
 
 
@@ -79,15 +80,18 @@ def run_trace(
     samples: Any = None,
     adult_age: float | None = None,
 ) -> Run:
-    check_folder(out)
-    if (out / "clock" / "clock.json").is_file():
-        raise InputError(f"{out} holds a trained clock, which tracing into it would remove. Choose another --out.")
+    check_folder(out, trains=False)
     clock, title = None, location(what).name if isinstance(what, str) else "a list of CpGs"
     if isinstance(what, str) and location(what).is_file() and not _is_coefficient_file(location(what)):
         what = read_cpg_list(location(what))
     if isinstance(what, str):
         clock = load_clock(what, 0 if adult_age is None and data is None and location(what).is_file() else adult_age)
         cpgs = clock.cpgs.drop(columns="mean").sort_values("weight", ascending=False, kind="stable")
+        if clock.target:
+            # Its contributions are not years, so they count only as shares.
+            cpgs = cpgs[["weight"]]
+            if data is not None:
+                raise InputError(f"--data explains ages in years, and this clock predicts {clock.target}.")
         background = background_of(what) if background is None else background
     elif data is not None:
         raise InputError("--data explains a clock's ages, and a plain list of CpGs has none.")
@@ -98,7 +102,7 @@ def run_trace(
     for name in settings.reference.locations.values():
         catalogue.check(name)
     # A trained clock gives thousands of CpGs a little weight, so only its most important count as selected.
-    tested = cpgs.index[: settings.trace.top] if "mean_abs_shap" in cpgs else cpgs.index
+    tested = cpgs.index[: settings.trace.top] if clock and clock.interval else cpgs.index
 
     with compute.connect() as client, drafting(out) as draft:
         draft.record["settings"] = settings.for_record()
@@ -126,7 +130,7 @@ def run_trace(
                 explanation = explain(client, cohort, clock, [clock], [np.ones(len(cohort.samples), bool)], draft)
                 cpgs = explanation.cpgs
         sections = Biology(cpgs, tested, background, reference, settings, draft, explanation).run(client, motifs)
-        simulated = explanation is not None and "simulated" in explanation.cohort.samples
+        simulated = explanation is not None and is_simulated(explanation.cohort.samples)
         sections.append(trace_methods_section(reference, motifs))
         per_sample = settings.report.per_sample and explanation is not None
         write_report(

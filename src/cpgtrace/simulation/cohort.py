@@ -13,10 +13,11 @@ import numpy as np
 import pandas as pd
 from xopen import xopen
 
-from cpgtrace.cohort.source import Rows, Source, in_threads
+from cpgtrace.cohort.source import Rows, Source
 from cpgtrace.errors import InputError
 from cpgtrace.files import replacing
 from cpgtrace.progress import step
+from cpgtrace.threads import in_threads
 
 STRONG_CPGS = 30
 CASE_YEARS = 4.0

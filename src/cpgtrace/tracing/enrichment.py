@@ -5,8 +5,8 @@ import pandas as pd
 from scipy import optimize, stats
 
 from cpgtrace.reference.ontology import GeneSets, incidence
+from cpgtrace.sites.significance import FDR, false_discovery_rates
 
-FDR = 0.05
 SMALLEST_TERM, LARGEST_TERM = 5, 500
 _REDUNDANT_OVERLAP = 0.6
 _CPGS_PER_PRODUCT = 50_000
@@ -61,7 +61,7 @@ class Enrichment:
                 "term": self._names.index,
                 "name": self._names.to_numpy(),
                 "p": p,
-                "fdr": stats.false_discovery_control(p) if len(p) else p,
+                "fdr": false_discovery_rates(p),
                 "genes_found": found_genes,
                 "genes_expected": expected_genes,
                 "genes_in_term": self._sizes,

@@ -25,6 +25,11 @@ class Trace:
     tested: int
     background: int
 
+    @property
+    def genes(self) -> pd.Series:
+        """By CpG, joined with semicolons."""
+        return self.links.drop_duplicates(["cpg", "gene"]).groupby("cpg")["gene"].agg(";".join)
+
 
 def trace_cpgs(
     weights: pd.Series, tested: pd.Index, background: pd.Index, reference: Reference, others: pd.Index

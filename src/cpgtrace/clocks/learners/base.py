@@ -14,11 +14,14 @@ class Learner(RegressorMixin, BaseEstimator):
     """Learns age in years from sample x CpG betas.
 
     A fit may yield several `candidates_`, such as one for each penalty. Cross-validation chooses among them on the
-    inner folds; `predict` uses the middle one.
+    inner folds; `predict` uses the middle one or, where a `rigid` model cannot overfit, the one that fits best.
     """
 
     saveable = True
     tuned = False
+    rigid = False
+    # A keyword of `fit` with a row for each sample: `depths`, or `relatedness` as a factor of its covariance.
+    needs: str | None = None
 
     def _candidates(self, betas: np.ndarray, ages: np.ndarray) -> list[Member]:
         raise NotImplementedError
@@ -33,20 +36,29 @@ class Learner(RegressorMixin, BaseEstimator):
                 if (name, value) != ("adult_age", None) and not (isinstance(value, kind) and 0 < value <= most):
                     raise ValueError(f"{name} must be {word} above 0{' and at most 1' * (most == 1)}, not {value!r}")
 
-    def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
+    def fit(self, X: np.ndarray, y: np.ndarray, **needed: np.ndarray) -> Self:
         betas, ages = validate_data(self, X, y, dtype=np.float32, y_numeric=True, ensure_min_samples=2)
-        self.candidates_ = self._candidates(betas, ages.astype(float))
+        self.candidates_ = self._candidates(betas, ages.astype(float), **needed)
+        self.preferred_ = self.candidates_[len(self.candidates_) // 2]
+        if self.rigid:
+            depths = needed.get("depths")
+            self.preferred_ = min(self.candidates_, key=lambda own: np.abs(own.predict(betas, depths) - ages).mean())
         return self
 
-    def predict(self, X: np.ndarray) -> np.ndarray:
+    def predict(self, X: np.ndarray, depths: np.ndarray | None = None) -> np.ndarray:
         check_is_fitted(self)
         betas = validate_data(self, X, dtype=np.float32, reset=False)
-        return self.candidates_[len(self.candidates_) // 2].predict(betas)
+        return self.preferred_.predict(betas, depths)
 
 
 def correlations(betas: np.ndarray, target: np.ndarray) -> np.ndarray:
     """Pearson's r of each column, and 0 for a constant one."""
     return np.nan_to_num(block_moments(betas.T, np.ones((1, len(target)), bool), target[None]).r[0, 0])
+
+
+def halvings(most: int) -> list[int]:
+    """Counts of CpGs to try, from a few up to `most`."""
+    return sorted({most, *(count for shift in range(8) if (count := most >> shift) >= 4)})
 
 
 def strongest(strength: np.ndarray, count: int) -> np.ndarray:

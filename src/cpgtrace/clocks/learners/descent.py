@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import linalg
 
+from cpgtrace.clocks.learners.base import strongest
 from cpgtrace.jit import kernel
 
 # The optimality conditions hold to this share of the L1 penalty, plus what float32 cannot resolve.
@@ -90,7 +91,7 @@ def solve_path(x: np.ndarray, y: np.ndarray, penalties: np.ndarray, l1_ratio: fl
             if solved and not len(breaking):
                 break
             # Most of them only echo the strongest few, and fall back once those are in.
-            enter(breaking[np.argsort(-outside[breaking], kind="stable")[: 32 + len(beta) // 4]])
+            enter(breaking[strongest(outside[breaking], 32 + len(beta) // 4)])
             gradient = pull[entered]
             sweeps = 10 + len(beta) // 40
             solved = _sweep(gram, gradient, beta, l1, l2, sweeps)

@@ -1,6 +1,5 @@
 """Published clocks by name, and opening any clock: a name, a run or clock folder, or a coefficient file."""
 
-import gzip
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -92,9 +91,9 @@ def load_clock(name: str, adult_age: float | None = None) -> Clock:
 def background_of(name: str) -> pd.Index | None:
     """The CpGs from which a clock was chosen, where that is known."""
     if location(name).is_dir():
-        return read_background(_folder(location(name)))
+        return read_background(_folder(location(name)) / "background.txt.gz")
     if name.lower() in PUBLISHED and PUBLISHED[name.lower()].platform == "27K":
-        return pd.Index(gzip.decompress((_HERE / "27k_probes.txt.gz").read_bytes()).decode().split(), dtype="str")
+        return read_background(_HERE / "27k_probes.txt.gz")
     return None
 
 

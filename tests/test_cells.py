@@ -1,0 +1,56 @@
+import numpy as np
+import pandas as pd
+import pytest
+from support import R, from_r, simulated, write
+
+import cpgtrace
+from cpgtrace import InputError
+
+
+def test_fractions_and_p_values_agree_with_quadprog():
+    found, expected = cpgtrace.deconvolve(R / "mixtures.csv", cells=R / "cell_types.csv"), from_r("fractions")
+    np.testing.assert_allclose(found[expected.columns[:-1]], expected.iloc[:, :-1], atol=1e-6)
+    np.testing.assert_allclose(found["cells_p"], expected["cells_p"], rtol=1e-4)
+    assert found["cells_p"].lt(0.05).tolist() == [True, True, True, False]
+
+
+@pytest.fixture
+def confounded():
+    """Cases have more B cells, and differ from controls in nothing else."""
+    random, samples = np.random.default_rng(0), simulated(120, 1)[1]
+    profiles = from_r("cell_types")
+    hidden = pd.DataFrame(random.uniform(0.1, 0.9, (200, 4)), columns=profiles.columns).rename("cg1{:07d}".format)
+    shares = np.array([random.dirichlet([20 if case else 5, 10, 10, 20]) for case in samples["status"] == "case"])
+    betas = (pd.concat([profiles, hidden]) @ shares.T).set_axis(list(samples.index), axis=1)
+    betas.iloc[30:] += random.normal(0, 0.02, (200, 120))
+    return betas.clip(0, 1), samples, hidden
+
+
+def test_fractions_remove_their_confounding_from_an_ewas(confounded):
+    betas, samples, _ = confounded
+    plain, adjusted = (
+        cpgtrace.ewas(betas, samples=samples, formula="status", cells=cells)["status_p"][30:].lt(0.05).mean()
+        for cells in (None, R / "cell_types.csv")
+    )
+    assert plain > 0.6 and adjusted < 0.1
+
+
+def test_fractions_remove_their_confounding_from_age_acceleration(confounded, tmp_path):
+    betas, samples, hidden = confounded
+    clock = write(tmp_path / "clock.csv", f"cpg,coefficient\n(Intercept),9\n{hidden.eval('B - Mono').idxmax()},90\n")
+    plain, adjusted = (
+        cpgtrace.predict(clock, betas, samples=samples, adult_age=0, cells=cells)
+        for cells in (None, R / "cell_types.csv")
+    )
+    gaps = [
+        np.ptp(own["acceleration_residual"].groupby(samples["status"].to_numpy()).mean()) for own in (plain, adjusted)
+    ]
+    assert gaps[0] > 8 and gaps[1] < 1
+    pd.testing.assert_series_equal(plain["predicted_age"], adjusted["predicted_age"])
+    np.testing.assert_allclose(adjusted[["cells_B", "cells_T", "cells_NK", "cells_Mono"]].sum(axis=1), 1)
+
+
+def test_a_reference_that_does_not_suit_the_data_adjusts_nothing():
+    betas, samples = simulated(40, 60)
+    with pytest.raises(InputError, match="does not suit this data"):
+        cpgtrace.ewas(betas, samples=samples, formula="age", cells=R / "cell_types.csv")
