@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from cpgtrace.clocks.paths import elastic_net_paths
-from cpgtrace.cluster import Compute
 from cpgtrace.cohort.store import open_store
+from cpgtrace.compute import Compute
 from cpgtrace.sites.blocks import Blocks
 from cpgtrace.sites.moments import screen
 

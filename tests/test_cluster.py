@@ -12,8 +12,8 @@ from support import ROOT, assert_same_results, command, write
 
 import cpgtrace
 from cpgtrace import InputError, cluster
-from cpgtrace.compute import Compute
 from cpgtrace.cohort import delimited, store
+from cpgtrace.compute import Compute
 from cpgtrace.explain import cohort as explaining
 from cpgtrace.job import Job
 from cpgtrace.motifs import scan

@@ -1,8 +1,10 @@
 import gzip
 import itertools
+import re
 
 import numpy as np
 import pandas as pd
+import pyfaidx
 import pytest
 from support import write
 
@@ -14,6 +16,7 @@ from cpgtrace.motifs.islands import profile_islands
 from cpgtrace.motifs.kernel import compile_patterns, find_hits
 from cpgtrace.motifs.matrices import Motif, load_motifs
 from cpgtrace.motifs.proximity import compare_with_controls, hits_near, matched_controls
+from cpgtrace.reference.fasta_index import write_index
 from cpgtrace.reference.genome import open_genome
 
 
@@ -160,3 +163,23 @@ def test_any_stretch_of_a_genome_is_read_right(tmp_path, line_end):
     genome = open_genome(write(tmp_path / "genome.fa", line_end.join(lines)))
     for start, end in [(-50, 9_051), *np.sort(random.integers(-50, 9_051, (60, 2)))]:
         assert genome.read("1", start, end).tobytes() == (b"N" * 50 + bases + b"N" * 50)[start + 50 : end + 50]
+
+
+def test_the_quick_index_reads_every_base_right_or_declines(tmp_path):
+    random, taken = np.random.default_rng(0), []
+    for turn in range(400):
+        lines, line_end = [], [b"\n", b"\r\n"][turn % 2]
+        for record in range(random.integers(1, 4)):
+            width = random.integers(1, 9)
+            bases = random_bases(random, width * random.choice([1, 16, 48, 70]) + random.integers(3)).tobytes()
+            lines += [b">r%d about" % record, *(bases[at : at + width] for at in range(0, len(bases), width))]
+        text, at = line_end.join(lines) + line_end * random.integers(3), random.integers(12, 200)
+        damage = [b"\n", b"A", b" ", b">"][turn // 2 % 4] * (turn >= 200)
+        fasta = write(tmp_path / f"{turn}.fa", text[:at] + damage + text[at:])
+        taken.append(write_index(fasta, tmp_path / "own.fai"))
+        if taken[-1]:
+            expected = dict(re.findall(rb"^>(\S+).*\n([^>]*)", fasta.read_bytes(), re.MULTILINE))
+            with pyfaidx.Fasta(fasta, indexname=tmp_path / "own.fai", rebuild=False) as ours:
+                found = {own.name.encode(): str(own).encode() for own in ours}
+            assert found == {name: b"".join(bases.split()) for name, bases in expected.items()}
+    assert np.mean(taken[:200]) > 0.8 > np.mean(taken[200:])

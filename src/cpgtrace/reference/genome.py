@@ -17,6 +17,7 @@ from cpgtrace.errors import InputError
 from cpgtrace.files import cache_folder, opened, reading, replacing
 from cpgtrace.locations import digest, is_url, location, revision
 from cpgtrace.progress import step
+from cpgtrace.reference.fasta_index import write_index
 from cpgtrace.reference.intervals import chromosome
 
 _PROBES_TO_CHECK = 500
@@ -59,16 +60,18 @@ class Genome:
     def read(self, record: str, start: int, end: int) -> np.ndarray:
         """The bytes of an interval, with N wherever it reaches past the record."""
         first, last = max(start, 0), min(end, self.lengths[record])
-        bases = np.full(end - start, ord("N"), np.uint8)
-        if first < last:
-            bases[first - start : last - start] = _fetch(_open(self.fasta, self.index, self.url), record, first, last)
-        return bases
+        if first >= last:
+            return np.full(end - start, ord("N"), np.uint8)
+        bases = _fetch(_open(self.fasta, self.index, self.url), record, first, last)
+        return (
+            bases if len(bases) == end - start else np.pad(bases, (first - start, end - last), constant_values=ord("N"))
+        )
 
 
 def _fetch(genome: pyfaidx.Faidx, record: str, start: int, end: int) -> np.ndarray:
     entry = genome.index[record]
     if end - start < _MANY_LINES * entry.lenc:
-        return np.frombuffer(genome.fetch(record, start + 1, end).encode("ascii"), np.uint8)
+        return np.frombuffer(bytearray(genome.fetch(record, start + 1, end), "ascii"), np.uint8)
     # Cutting the line ends off a rectangle of lines is several times faster than pyfaidx's search for them.
     skipped, inside = divmod(start, entry.lenc)
     lines = np.empty((-(-(inside + end - start) // entry.lenc), entry.lenb), np.uint8)
@@ -106,6 +109,8 @@ def _prepare(path: Path, copy: Path, index: Path) -> None:
     with fasta.open("rb") as file:
         stray_whitespace = re.search(rb"\r[^\n]|\n[^>\n]*[ \t]", file.read(2**16))
     with replacing(index) as draft_index:
+        if write_index(fasta, draft_index):
+            return None
         if not stray_whitespace:
             with suppress(pyfaidx.FastaIndexingError):
                 return pyfaidx.Faidx(str(fasta), indexname=str(draft_index)).close()

@@ -1,0 +1,70 @@
+"""How cpgtrace alone grows with samples and workers, on simulated inputs.
+
+python benchmarks/scale.py WORK_FOLDER [CASE ...] [--samples N --cpgs P]
+"""
+
+import timeit
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from inputs import Inputs, run_cases
+from measuring import CPGTRACE, measure
+
+import cpgtrace
+from cpgtrace.clocks.recipe import Recipe
+from cpgtrace.clocks.training import cross_validate, splits_for
+from cpgtrace.cohort.store import open_store
+from cpgtrace.compute import Compute
+from cpgtrace.motifs.matrices import load_motifs
+from cpgtrace.motifs.scan import scan_genome
+from cpgtrace.reference.genome import open_genome
+from cpgtrace.simulation.study import write_study
+from cpgtrace.sites.blocks import Blocks
+from cpgtrace.sites.moments import screen
+from cpgtrace.tasks import OnCluster
+
+
+def _tenth_and_all(inputs):
+    return [Inputs(inputs.work, inputs.shape[0] // 10, inputs.shape[1]), inputs]
+
+
+def train(inputs):
+    """The default training within 6 GB."""
+    command = [*CPGTRACE, "train", "--memory", "6GB"]
+    measure({own.shape: [*command, own.store, "--out", own.fresh("train")] for own in _tenth_and_all(inputs)})
+
+
+def ingest(inputs):
+    measure({own.shape: [*CPGTRACE, "ingest", own.text, "--out", own.fresh("z")] for own in _tenth_and_all(inputs)})
+
+
+def workers(inputs):
+    """Two single-thread worker processes against one, without their start."""
+    cohort, genome, motifs = open_store(inputs.store), open_genome(inputs.genome), load_motifs(["FOXO3"])
+    sets, ages = splits_for(cohort.samples, Recipe()).sets, cohort.samples["age"].to_numpy()
+    stages = {
+        "screen": lambda client: screen(Blocks(client, cohort.betas), sets, np.array([ages, ages])),
+        "train": lambda client: cross_validate(client, cohort, Recipe()),
+        "scan": lambda client: scan_genome(OnCluster(client), genome, motifs),
+    }
+    seconds = {}
+    for count in (1, 2):
+        with Compute(workers=count).connect() as client:
+            cross_validate(client, open_store(Inputs(inputs.work, 60, 400).store), Recipe())
+            stages["scan"](client)
+            seconds[count] = {name: timeit.timeit(partial(stage, client), number=1) for name, stage in stages.items()}
+    print(pd.DataFrame(seconds).assign(ratio=lambda table: table[1] / table[2]).round(2))
+
+
+def report(inputs):
+    """The size of a report with every section, at a motif threshold that gives millions of hits."""
+    files = "".join(f"{part} = '{name}'\n" for part, name in write_study(inputs.cohort, inputs.folder)[0].items())
+    job = f"[[cohorts]]\nsource = '{inputs.store}'\n[train]\nmodels = ['bayesian_ridge']\n[motif]\nmin_score = -24\n"
+    (inputs.folder / "report.toml").write_text(f"{job}[reference]\n{files}")
+    run = cpgtrace.run(inputs.folder / "report.toml", inputs.fresh("report"))
+    print(f"{run.report.stat().st_size / 1e6:.1f} MB with {run.record['motifs']['MA0157.2']['hits']:,} hits")
+
+
+if __name__ == "__main__":
+    run_cases(__doc__, [train, ingest, workers, report])
