@@ -36,7 +36,7 @@ class Inputs:
         self.folder.mkdir(parents=True, exist_ok=True)
 
     def peer(self, script, environment="peers"):
-        """The command for a script in peers/. biolearn needs PyTorch, so it has an environment of its own."""
+        """The command for a script in peers/. Peers whose needs conflict have environments of their own."""
         if script.endswith(".R"):
             return ["Rscript", PEERS / script]
         python = self.work / environment / "bin" / "python"

@@ -56,7 +56,12 @@ def paper(inputs):
     recipe, folder = (HERE.parent / "jobs" / "kaulagi2026.toml").read_text(), inputs.folder
     recipe = recipe.partition("[reference]")[0].replace('source = "GSE40279"', f"source = '{inputs.text}'")
     (folder / "paper.toml").write_text(recipe)
-    theirs = [*inputs.peer("paper_plain.py"), inputs.text, folder / "paper" / "predictions.csv", folder / "plain.csv"]
+    theirs = [
+        *inputs.peer("paper_plain.py", "boosters"),
+        inputs.text,
+        folder / "paper" / "predictions.csv",
+        folder / "plain.csv",
+    ]
     measure({"cpgtrace": [*CPGTRACE, "run", folder / "paper.toml", "--out", inputs.fresh("paper")], "script": theirs})
     errors = {"cpgtrace": Run(folder / "paper").metrics, "script": pd.read_csv(folder / "plain.csv")}
     errors = pd.DataFrame({name: own.set_index("model")["mean_abs_error"] for name, own in errors.items()}).dropna()

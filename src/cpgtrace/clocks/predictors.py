@@ -1,5 +1,6 @@
 """Fitted models in the form that a clock keeps: no pickle, and no training sample's values."""
 
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Protocol, Self
@@ -127,6 +128,8 @@ class Waves:
 
 def _tree_shap(booster: Any, betas: np.ndarray) -> tuple[np.ndarray, float]:
     """TreeSHAP along the trees' own paths, which needs no background samples."""
+    # In a notebook without widgets, shap's progress bar complains on import.
+    warnings.filterwarnings("ignore", "IProgress not found")
     import shap
 
     explainer = shap.TreeExplainer(booster, feature_perturbation="tree_path_dependent")

@@ -82,13 +82,27 @@ class XGBoost(Booster):
 
 
 def xgboost_importance(betas: np.ndarray, ages: np.ndarray, seed: int) -> np.ndarray:
-    """Each column's total gain. Every tree sees a few columns, so correlated CpGs each get a turn."""
+    """Each column's total gain over 200 trees. Every tree sees a few columns, so correlated CpGs each get a turn.
+
+    XGBoost's own column sampling still sums every column for every tree. So random groups of columns each have a
+    booster, and these take turns at one common residual.
+    """
     import xgboost
 
-    params = _xgboost_params(ages, _column_share(betas.shape[1], 10), seed) | {"eta": 0.05, "max_depth": 3}
-    data = xgboost.QuantileDMatrix(betas, ages, max_bin=params["max_bin"], nthread=1)
-    gains = xgboost.train(params, data, 200).get_score(importance_type="total_gain")
-    return np.array([gains.get(f"f{column}", 0.0) for column in range(betas.shape[1])])
+    params = _xgboost_params(ages, 1, seed) | {"base_score": 0, "eta": 0.05, "max_depth": 3}
+    order = np.random.default_rng(seed).permutation(betas.shape[1])
+    groups = np.array_split(order, round(1 / _column_share(len(order), 10)))
+    data = [xgboost.QuantileDMatrix(betas.take(own, axis=1), max_bin=params["max_bin"], nthread=1) for own in groups]
+    boosters, fits = [xgboost.Booster(params, [own]) for own in data], np.zeros((len(groups), len(ages)))
+    for tree in range(200):
+        turn, group = divmod(tree, len(groups))
+        boosters[group].boost(data[group], turn, grad=ages.mean() + fits.sum(axis=0) - ages, hess=np.ones(len(ages)))
+        fits[group] = boosters[group].predict(data[group], output_margin=True)
+    gains = np.zeros(len(order))
+    for columns, booster in zip(groups, boosters, strict=True):
+        found = booster.get_score(importance_type="total_gain")
+        gains[columns] = [found.get(f"f{place}", 0.0) for place in range(len(columns))]
+    return gains
 
 
 class LightGBM(Booster):

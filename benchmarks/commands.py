@@ -1,0 +1,81 @@
+"""Seconds of every command, and of its Python function once the libraries are loaded, on four shapes of data.
+
+    python benchmarks/commands.py WORK_FOLDER REAL_COHORT
+
+REAL_COHORT is a small series matrix with ages, sexes and Horvath's CpGs. All else is simulated.
+"""
+
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from inputs import Inputs
+from measuring import CPGTRACE, timed
+
+import cpgtrace
+from cpgtrace.cohort.store import open_store
+from cpgtrace.simulation.breeds import simulate_breeds
+from cpgtrace.simulation.cohort import SimulatedCohort
+from cpgtrace.simulation.study import write_study
+
+
+def calls(inputs, text):
+    """Each command's arguments and options, in an order in which each finds what it needs."""
+    folder = inputs.fresh("commands")
+    folder.mkdir()
+    store, clock, reference, cells = (folder / name for name in ("ingest", "train", "reference.toml", "cells.csv"))
+    yield "ingest", {"data": text}, {}
+    cohort, files = open_store(store), write_study(SimulatedCohort(1, 100_000), folder)[0]
+    # The simulated annotation is laid over the data's own CpGs.
+    manifest = pd.read_csv(folder / files["manifest"], sep="\t")
+    manifest.iloc[np.arange(len(cohort.cpgs)) % len(manifest)].assign(probe_id=cohort.cpgs).to_csv(
+        folder / files["manifest"], sep="\t", index=False
+    )
+    reference.write_text("[reference]\n" + "".join(f"{part} = '{name}'\n" for part, name in files.items()))
+    (folder / "job.toml").write_text(f"[[cohorts]]\nsource = '{text}'\n{reference.read_text()}")
+    pd.DataFrame(cohort.betas.read(np.arange(450))[:, :6], cohort.cpgs[:450]).add_prefix("type").to_csv(cells)
+    breeds = simulate_breeds(len(cohort.samples), 1, 90)
+    breeds.samples[["breed", "weight"]].set_axis(cohort.samples.index).to_csv(folder / "breeds.csv")
+    (folder / "tree.nwk").write_text(breeds.tree)
+    related = {"samples": folder / "breeds.csv", "tree": folder / "tree.nwk", "related_by": "breed"}
+
+    yield "train", {"data": store}, {}
+    yield "run", {"job": folder / "job.toml"}, {}
+    yield "predict", {"clock": clock, "data": store}, {}
+    yield "predict, from text", {"clock": "horvath2013", "data": text}, {}
+    yield "trace", {"what": clock}, {"reference": reference}
+    yield "ewas", {"data": store}, {"formula": "age + sex"}
+    yield "ewas, 90 breeds", {"data": store}, {"formula": "age + sex"} | related
+    yield "relate", {"data": store}, {"traits": "weight"} | related
+    yield "deconvolve", {"data": store}, {"cells": cells}
+    yield "simulate", {}, {"samples": inputs.shape[0], "cpgs": inputs.shape[1]}
+    yield "export", {"clock": "horvath2013"}, {}
+    yield "scan", {"fasta": folder / files["genome"]}, {}
+
+
+def both_ways(inputs, text):
+    seconds = {}
+    for label, arguments, options in calls(inputs, text):
+        name = label.partition(",")[0]
+        out, flags = f"commands/{label}", [f"--{key.replace('_', '-')}={value}" for key, value in options.items()]
+        command = [*CPGTRACE, name, *arguments.values(), *flags, "--out", inputs.folder / out]
+        whole = timed(command, before=lambda out=out: inputs.fresh(out))["seconds"]
+        out, start = inputs.fresh(out), time.perf_counter()
+        getattr(cpgtrace, name)(out=out, **arguments, **options)
+        seconds[label] = f"{whole:.1f} / {time.perf_counter() - start:.1f}"
+        print(inputs.folder.name, label, seconds[label], file=sys.stderr)
+    return seconds
+
+
+if __name__ == "__main__":
+    work, real = (Path(name).resolve() for name in sys.argv[1:])
+    cpgtrace.demo(Inputs(work, 1, 1).fresh("demo"))
+    for words in (["--help"], ["clocks"], ["demo", "--out", Inputs(work, 1, 1).fresh("demo")]):
+        print(f"{words[0]}: {timed([*CPGTRACE, *words], lambda: Inputs(work, 1, 1).fresh('demo'))['seconds']:.2f}")
+    shape = open_store(cpgtrace.ingest(real, work / "real.zarr")).betas.shape
+    columns = {"real": both_ways(Inputs(work, *shape), real)}
+    for inputs in (Inputs(work, 656, 473_034), Inputs(work, 10_000, 2_000), Inputs(work, 400, 100_000, 0.05)):
+        columns[inputs.folder.name] = both_ways(inputs, inputs.text)
+    print(pd.DataFrame(columns).to_string())
