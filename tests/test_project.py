@@ -68,3 +68,6 @@ def test_stores_and_clocks_of_every_released_format_open_whole(archive, tmp_path
     assert list(open_store(tmp_path / "array.zarr").samples) == ["age", "sex", "status", "simulated"]
     np.testing.assert_array_equal(as_frame(tmp_path / "counts.zarr", "depth"), [[10]])
     assert open_store(tmp_path / "counts.zarr").counts["methylated"].read(slice(0, 1)).item() == 2
+    if archive.stem != "v1":
+        ages = cpgtrace.predict(tmp_path / "reads_clock", tmp_path / "reads.zarr")["predicted_age"]
+        np.testing.assert_allclose(ages, pd.read_csv(tmp_path / "reads_ages.csv")["predicted_age"], atol=1e-3)

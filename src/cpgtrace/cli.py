@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import atexit
 import errno
+import gc
 import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
@@ -370,6 +372,9 @@ def simulate(
 
 
 def main() -> None:
+    # Loading the libraries makes a million lasting objects, which the collector would go through again and again.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="cpgtrace")
     except (InputError, OSError) as error:

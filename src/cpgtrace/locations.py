@@ -63,7 +63,8 @@ def revision(path: Path) -> str:
     if is_url(path):
         storage, name = _remote(path)
         return str(storage.ukey(name))
-    return f"{path.stat().st_size} {path.stat().st_mtime_ns}"
+    status = path.stat()
+    return f"{status.st_size} {status.st_mtime_ns}"
 
 
 def read_at_once(path: Path) -> bytes:

@@ -1,10 +1,13 @@
-"""Freeze a simulated store and clock in today's formats: `python make.py v1.zip`. An archive is never changed."""
+"""Freeze a simulated store and clock in today's formats: `python make.py v2.zip`. An archive is never changed."""
 
 import shutil
 import sys
 import tempfile
 from contextlib import chdir
 from pathlib import Path
+
+import numpy as np
+import pandas as pd
 
 import cpgtrace
 
@@ -14,7 +17,7 @@ source = "array.zarr"
 settings.xgboost = {trees = 10, rate = 0.5}
 settings.lightgbm = {trees = 10, rate = 0.3}
 settings.kernel_ridge = {frequencies = 8, components = 2}
-models = ["elastic_net", "kernel_ridge", "xgboost", "lightgbm", "stack_ridge"]
+models = ["elastic_net", "kernel_ridge", "xgboost", "lightgbm", "bayesage", "stack_ridge"]
 """
 
 archive = Path(sys.argv[1]).resolve()
@@ -26,4 +29,12 @@ with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
     shutil.move(cpgtrace.run("job.toml", "run").clock, "clock")
     shutil.rmtree("run")
     cpgtrace.predict("clock", "array.zarr", "ages.csv", contributions="years.csv")
+    ages = np.arange(30.0)
+    calls = pd.DataFrame({"sample": np.repeat(ages, 6), "chrom": "chr1", "pos": np.tile(100 * np.arange(1, 7), 30)})
+    calls = calls.assign(meth=np.random.default_rng(0).binomial(40, 0.2 + calls["sample"] / 50), total=40)
+    calls.assign(sample=calls["sample"].map("s{:.0f}".format)).to_csv("reads.tsv", sep="\t", index=False)
+    cpgtrace.ingest("reads.tsv", "reads.zarr", samples=pd.DataFrame({"age": ages}).rename("s{}".format))
+    shutil.move(cpgtrace.train("reads.zarr", "run", models="bayesage_counts").clock, "reads_clock")
+    shutil.rmtree("run")
+    cpgtrace.predict("reads_clock", "reads.zarr", "reads_ages.csv")
     shutil.make_archive(str(archive.with_suffix("")), "zip")

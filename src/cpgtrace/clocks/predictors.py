@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, ClassVar, Protocol, Self
 
@@ -97,10 +98,16 @@ class Waves:
     sines: np.ndarray
     intercept: float
 
-    def score(self, betas: np.ndarray) -> np.ndarray:
+    def features(self, betas: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         z = squash(betas, self.centre, self.scale)
         phase = z @ self.loadings @ self.frequencies
-        return z @ self.coefficients + np.cos(phase) @ self.cosines + np.sin(phase) @ self.sines + self.intercept
+        return z, np.cos(phase), np.sin(phase)
+
+    def combine(self, z: np.ndarray, cos: np.ndarray, sin: np.ndarray) -> np.ndarray:
+        return z @ self.coefficients + cos @ self.cosines + sin @ self.sines + self.intercept
+
+    def score(self, betas: np.ndarray) -> np.ndarray:
+        return self.combine(*self.features(betas))
 
     def contributions(self, betas: np.ndarray, means: np.ndarray) -> tuple[np.ndarray, float]:
         """Aumann-Shapley values: the gradient, integrated in closed form along the line from z = 0 to the sample."""
@@ -126,13 +133,18 @@ class Waves:
         return cls(centre, scale, coefficients, loadings, frequencies.T, cosines, sines, intercept)
 
 
-def _tree_shap(booster: Any, betas: np.ndarray) -> tuple[np.ndarray, float]:
+@lru_cache(maxsize=4)
+def _tree_explainer(booster: Any) -> Any:
     """TreeSHAP along the trees' own paths, which needs no background samples."""
     # In a notebook without widgets, shap's progress bar complains on import.
     warnings.filterwarnings("ignore", "IProgress not found")
     import shap
 
-    explainer = shap.TreeExplainer(booster, feature_perturbation="tree_path_dependent")
+    return shap.TreeExplainer(booster, feature_perturbation="tree_path_dependent")
+
+
+def _tree_shap(booster: Any, betas: np.ndarray) -> tuple[np.ndarray, float]:
+    explainer = _tree_explainer(booster)
     values = explainer.shap_values(betas.astype(np.float32), check_additivity=False)
     return values.astype(float), float(np.ravel(explainer.expected_value)[0])
 

@@ -62,11 +62,10 @@ def _fit(
     cpgs, betas, at_hand = selected.cpgs, selected.betas, {"depths": selected.depths, "relatedness": relatedness}
     needed = {name: rows[train] for name, rows in at_hand.items() if name == learner.needs and rows is not None}
     searched = _search(learner, grid, betas[train], ages[train], donors[train], **needed) if grid else {}
-    candidates = clone(learner).set_params(**searched).fit(betas[train], ages[train], **needed).candidates_
-    distinct = {id(member): member for member in candidates}
-    predicted = {key: member.predict(betas, selected.depths) for key, member in distinct.items()}
-    kept = [replace(member, columns=cpgs[member.columns]) for member in candidates] if keep and learner.saveable else []
-    return Fit(np.array([predicted[id(member)] for member in candidates]), kept, searched)
+    fitted = clone(learner).set_params(**searched).fit(betas[train], ages[train], **needed)
+    kept = fitted.candidates_ if keep and learner.saveable else []
+    members = [replace(member, columns=cpgs[member.columns]) for member in kept]
+    return Fit(fitted.candidate_ages(betas, selected.depths), members, searched)
 
 
 def _correlation_by_study(blocks: Blocks, samples: pd.DataFrame, column: str, train: np.ndarray) -> np.ndarray:

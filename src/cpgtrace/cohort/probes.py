@@ -1,12 +1,15 @@
 """Probe names, and averaging the replicates of a probe."""
 
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from cpgtrace.cohort.source import Rows
-from cpgtrace.cohort.store import Betas
+
+if TYPE_CHECKING:
+    from cpgtrace.cohort.store import Betas
 
 _DESIGN_SUFFIX = r"_[TB][CO][12]\d+$"
 
@@ -17,7 +20,7 @@ def probe_names(names: Sequence[str] | pd.Index) -> pd.Index:
     return plain.str.replace(r"^(?:CG|Cg)(\d)", r"cg\1", regex=True)
 
 
-def without_replicates(betas: Betas, names: pd.Index) -> Iterator[Rows]:
+def without_replicates(betas: "Betas", names: pd.Index) -> Iterator[Rows]:
     """Each probe once, where it first stood, as the mean of its measured replicates. Nameless rows are left out."""
     later = names.duplicated()
     replicates = pd.Series(np.flatnonzero(later), names[later])

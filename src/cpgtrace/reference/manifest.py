@@ -61,8 +61,8 @@ def read_manifest(path: Path) -> pd.DataFrame:
 
 def locate(cpgs: pd.Index, manifest: pd.DataFrame | None = None) -> pd.DataFrame:
     """`FIELDS` for those of `cpgs` that the manifest has or whose name is a 1-based position, like `chr1:100`."""
-    known = cpgs[:0] if manifest is None else cpgs[manifest.index.get_indexer(cpgs) >= 0]
-    rest = cpgs[~cpgs.isin(known) & ~cpgs.str.match(r"cg\d")].to_series()
+    listed = np.zeros(len(cpgs), bool) if manifest is None else manifest.index.get_indexer(cpgs) >= 0
+    known, rest = cpgs[listed], cpgs[~listed & ~cpgs.str.match(r"cg\d")].to_series()
     parts = rest.str.extract(r"^(?P<chrom>.+?)[_:](?P<position>\d+)(?:[_-]\d+)?$").dropna()
     named = parts.assign(chrom=chromosomes(parts["chrom"]), position=parts["position"].astype(int) - 1)
     named = named.reindex(columns=FIELDS).astype(dict.fromkeys(FIELDS[2:], "str"))

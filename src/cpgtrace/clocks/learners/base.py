@@ -41,9 +41,13 @@ class Learner(RegressorMixin, BaseEstimator):
         self.candidates_ = self._candidates(betas, ages.astype(float), **needed)
         self.preferred_ = self.candidates_[len(self.candidates_) // 2]
         if self.rigid:
-            depths = needed.get("depths")
-            self.preferred_ = min(self.candidates_, key=lambda own: np.abs(own.predict(betas, depths) - ages).mean())
+            errors = np.abs(self.candidate_ages(betas, needed.get("depths")) - ages).mean(axis=1)
+            self.preferred_ = self.candidates_[errors.argmin()]
         return self
+
+    def candidate_ages(self, betas: np.ndarray, depths: np.ndarray | None = None) -> np.ndarray:
+        """candidate x sample"""
+        return np.array([member.predict(betas, depths) for member in self.candidates_])
 
     def predict(self, X: np.ndarray, depths: np.ndarray | None = None) -> np.ndarray:
         check_is_fitted(self)

@@ -1,12 +1,14 @@
 """Ridge regression on CpGs and on random Fourier features of their principal components."""
 
+from typing import cast
+
 import numpy as np
 from scipy import linalg
 from sklearn.utils.extmath import randomized_svd
 
 from cpgtrace.clocks.learners.base import Learner, correlations, strongest
 from cpgtrace.clocks.predictors import Member, Waves, squash
-from cpgtrace.clocks.transform import ADULT_AGE, transform
+from cpgtrace.clocks.transform import ADULT_AGE, to_years, transform
 
 _PENALTIES = np.geomspace(0.003, 3, 7)
 _PILOT_PENALTY = 0.05
@@ -17,6 +19,7 @@ _NUISANCE_FACTORS = 20
 _NOISE_FLOOR = 0.05
 _HUBER_MEDIANS = 1.3
 _SAME_SCALE = 0.998
+_SAMPLES_PER_PIECE = 256
 
 
 class KernelRidge(Learner):
@@ -49,14 +52,27 @@ class KernelRidge(Learner):
         plain = transformed if alike else self._fit_scale(betas, ages, None)
         return [member for pair in zip(transformed, plain, strict=True) for member in pair]
 
+    def candidate_ages(self, betas: np.ndarray, depths: np.ndarray | None = None) -> np.ndarray:
+        """The penalties of one scale share their features."""
+        ages = np.empty((len(self.candidates_), len(betas)))
+        for start in range(0, len(betas), _SAMPLES_PER_PIECE):
+            rows, features = slice(start, start + _SAMPLES_PER_PIECE), {}
+            for own, member in zip(ages, self.candidates_, strict=True):
+                waves = cast(Waves, member.predictor)
+                if member.adult_age not in features:
+                    features[member.adult_age] = waves.features(betas[rows, member.columns])
+                own[rows] = to_years(waves.combine(*features[member.adult_age]), member.adult_age)
+        return ages
+
     def _top_axes(self, matrix: np.ndarray, count: int) -> np.ndarray:
         return randomized_svd(matrix, max(min(count, *matrix.shape), 1), n_iter=4, random_state=self.random_state)[2].T
 
     def _fit_scale(self, betas: np.ndarray, ages: np.ndarray, adult_age: float | None) -> list[Member]:
         target = transform(ages, adult_age)
         columns = np.sort(strongest(np.abs(correlations(betas, target)), self.max_cpgs))
-        centre, scale = betas[:, columns].mean(axis=0, dtype=float), betas[:, columns].std(axis=0, dtype=float) + 1e-6
-        z = squash(betas[:, columns], centre, scale).astype(np.float32)
+        betas = betas[:, columns]
+        centre, scale = betas.mean(axis=0, dtype=float), betas.std(axis=0, dtype=float) + 1e-6
+        z = squash(betas, centre, scale).astype(np.float32)
         r = correlations(z, target)
 
         standard = (target - target.mean()) / (target.std() or 1.0)
@@ -101,22 +117,29 @@ def _ridge(
     """Minimise sum(weights (target - features . b - b0)^2) + penalty |b|^2 and return (b, b0) for each penalty, or
     else its leave-one-out residuals. The smaller Gram matrix is used, so time grows linearly in samples at scale."""
     root = np.sqrt(weights)
-    centre, level = weights @ features / weights.sum(), np.average(target, weights=weights)
-    design, response = ((features - centre) * root[:, None]).astype(np.float32), (target - level) * root
+    centre, level = (weights / weights.sum()).astype(np.float32) @ features, np.average(target, weights=weights)
+    design, response = features - centre, ((target - level) * root).astype(np.float32)
+    design *= root[:, None].astype(np.float32)
     dual = len(design) <= design.shape[1]
-    gram = (design @ design.T if dual else design.T @ design).astype(float)
+    gram, right = (design @ design.T, response) if dual else (design.T @ design, response @ design)
     results = []
     for penalty in penalties:
-        factor = linalg.cholesky(gram + penalty * np.eye(len(gram)), lower=True, overwrite_a=True, check_finite=False)
-        solved = linalg.cho_solve((factor, True), response if dual else response @ design, check_finite=False)
+        factor = gram.T.astype(float)
+        factor[np.diag_indices_from(factor)] += penalty
+        factor = linalg.cholesky(factor, lower=True, overwrite_a=True, check_finite=False)
+        solved = linalg.cho_solve((factor, True), right, check_finite=False)
         coefficients = solved @ design if dual else solved
         if not residuals:
             results.append(np.append(coefficients, level - centre @ coefficients))
             continue
-        inverse = linalg.lapack.dtrtri(factor, lower=True)[0]
         if dual:
-            free = penalty * np.square(inverse).sum(axis=0)
+            free = penalty * np.square(linalg.lapack.dtrtri(factor, lower=True)[0]).sum(axis=0)
         else:
-            free = 1 - np.square(design @ inverse.T.astype(np.float32)).sum(axis=1)
-        results.append((response - design @ coefficients) / root / np.maximum(free - weights / weights.sum(), 1e-6))
+            whitened = linalg.solve_triangular(factor.astype(np.float32), design.T, lower=True, check_finite=False)
+            free = 1 - np.vecdot(whitened, whitened, axis=0)
+        results.append(
+            (response - design @ coefficients.astype(np.float32))
+            / root
+            / np.maximum(free - weights / weights.sum(), 1e-6)
+        )
     return results
