@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from support import R, from_r, simulated, write
+from support import R, assert_tables_fit_their_schemas, from_r, simulated, stored, write
 
 import cpgtrace
 from cpgtrace import InputError
@@ -54,3 +54,31 @@ def test_a_reference_that_does_not_suit_the_data_adjusts_nothing():
     betas, samples = simulated(40, 60)
     with pytest.raises(InputError, match="does not suit this data"):
         cpgtrace.ewas(betas, samples=samples, formula="age", cells=R / "cell_types.csv")
+
+
+def test_a_job_adjusts_the_cohorts_that_the_reference_suits_and_names_the_others(confounded, tmp_path):
+    betas, samples, _ = confounded
+    ageing = simulated(120, 60)[0].rename(lambda cpg: cpg.replace("cg0", "cg2"))
+    stored(
+        tmp_path, pd.concat([betas, ageing]), samples.assign(family=np.arange(120) // 3, weight=np.arange(120) % 7 + 1)
+    )
+    others, sheet = simulated(30, 60, seed=1)
+    stored(
+        tmp_path,
+        pd.concat([others, others.set_axis(ageing.index)]).add_prefix("x"),
+        sheet.rename("x{}".format),
+        "other",
+    )
+    job = f"""
+        cohorts = [{{ source = "cohort.zarr" }}, {{ name = "other", source = "other.zarr", role = "validate" }}]
+        cells.reference = '{R / "cell_types.csv"}'
+        relatedness = {{ by = "family", permutations = 0 }}
+        ewas.formula = "status"
+        biological_age.weight = "weight"
+        train = {{ models = ["pacemaker"], test_share = 0.3, repeats = 2 }}
+    """
+    run = cpgtrace.run(write(tmp_path / "job.toml", job), tmp_path / "out")
+    assert run.table("ewas")["status_p"][30:230].lt(0.05).mean() < 0.1
+    assert run.table("groups").query("cohort == 'training data'")["adjusted_for"].eq("age and cell types").all()
+    assert "Nothing was adjusted for cell types in other" in run.report.read_text("utf-8")
+    assert_tables_fit_their_schemas(run)

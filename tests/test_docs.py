@@ -45,15 +45,17 @@ def test_the_examples_run(tmp_path, monkeypatch):
         "calls/SIM00001.cov.gz", sep="\t", header=False, index=False
     )
 
-    for page in ("data", "jobs", "predict", "association", "outputs"):
-        for line in "".join(blocks(page, "sh")).splitlines():
+    for page in ("data", "jobs", "predict", "association", "outputs", "../README"):
+        # The demo and the downloads have tests of their own.
+        for line in re.findall(r"^cpgtrace (?!demo|.*# downloads).*", "".join(blocks(page, "sh")), re.MULTILINE):
             result = CliRunner().invoke(
                 app, shlex.split(line.replace("*.", "SIM00001."), comments=True)[1:], catch_exceptions=False
             )
             assert result.exit_code == 0, f"{line}\n{result.output}"
+        if page == "predict":
+            assert len(pd.read_csv("ages.csv").dropna(subset="acceleration_residual")) == 30
         for code in blocks(page, "python"):
             exec(code, {})
-    assert len(pd.read_csv("ages.csv").dropna(subset="acceleration_residual")) == 30
     assert (
         "relatedness"
         in cpgtrace.run(write(tmp_path / "dogs.toml", blocks("association", "toml")[0])).record["biological_age"]

@@ -6,7 +6,7 @@ from support import R, from_r, write
 import cpgtrace
 from cpgtrace import InputError
 from cpgtrace.compute import Threads
-from cpgtrace.relatedness.covariance import relate
+from cpgtrace.relatedness.covariance import read_proxies, relate
 from cpgtrace.relatedness.genotypes import gower_distances
 from cpgtrace.relatedness.mantel import mantel
 from cpgtrace.relatedness.trees import neighbour_joining, read_tree
@@ -79,6 +79,11 @@ def test_a_breed_takes_the_mean_of_its_dogs_on_the_tree_and_a_proxy_its_stand_in
     np.testing.assert_allclose(factor @ factor.T, [[3, 0, 0, 0], [0, 5, 5, 4], [0, 5, 5, 4], [0, 4, 4, 5]], atol=1e-9)
 
 
+@pytest.mark.parametrize("text", ["breed,proxy\nJack Russell,GLEN\nPUG,\n", "Proxy;Breed\r\nGLEN;Jack Russell\r\n"])
+def test_proxies_are_read_in_either_order_of_columns(tmp_path, text):
+    assert read_proxies(write(tmp_path / "proxies.csv", text)) == {"Jack Russell": "GLEN"}
+
+
 def test_the_covariance_that_relate_writes_gives_the_results_of_its_tree(tmp_path):
     options = {"samples": R / "samples.csv", "related_by": "breed"}
     cpgtrace.relate(tmp_path / "out", tree=R / "tree.nwk", **options)
@@ -97,6 +102,7 @@ def test_the_covariance_that_relate_writes_gives_the_results_of_its_tree(tmp_pat
         ("tree", "((a:1,a:1):1,c:1);", "more than once"),
         ("covariance", ",a,b,c\na,0,1,2\nb,1,0,1\nc,2,1,0\n", "Does it hold distances"),
         ("covariance", ",a,b,c\na,1,0.5,0\nb,0,1,0\nc,0,0,1\n", "not symmetric"),
+        ("covariance", ",a,b,c\na,inf,0,0\nb,0,1,0\nc,0,0,1\n", "no finite numbers"),
         ("genotypes", "id,a,b,c\nrs1,0,1,7\n", "the genotype '7'"),
     ],
 )

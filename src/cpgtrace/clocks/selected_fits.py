@@ -88,7 +88,7 @@ class Extras:
     relatedness: np.ndarray | None = None
 
 
-class _Fitting:
+class SelectedFits:
     """The fits of one recipe. Each is kept as it finishes, and none that an earlier run finished is repeated."""
 
     def __init__(
@@ -184,8 +184,10 @@ class _Fitting:
         member, ages = fit_across_workers(client, learner, pieces, cpgs, means, self._splits.sets[s], self._ages)
         return Fit(ages[None], [member], {})
 
-    def run(self, jobs: list[FitKey]) -> dict[FitKey, list[Fit]]:
-        sets = range(len(self._splits.sets))
+    def run(self) -> dict[FitKey, list[Fit]]:
+        """For each learner but the elastic net, and each count of CpGs, its fit on each set."""
+        sets, learners = range(len(self._splits.sets)), self._recipe.train.learners
+        jobs = [own.fit_of(own.method) for own in self._recipe.models.values() if own.method in learners and own.size]
         saved = {(s, job): self._checkpoint(s, job) for s in sets for job in jobs}
         fits = {key: checkpoint.load() for key, checkpoint in saved.items()}
         missing = [key for key, fit in fits.items() if fit is None]
@@ -201,19 +203,3 @@ class _Fitting:
                     fits[key] = saved[key].save(self._fit_collectively(*key, pieces))
                     advance(1)
         return {job: [fits[s, job] for s in sets] for job in jobs}
-
-
-def fit_selected(
-    blocks: Blocks,
-    samples: pd.DataFrame,
-    splits: Splits,
-    moments: xr.Dataset,
-    eligible: np.ndarray,
-    recipe: Recipe,
-    extras: Extras,
-) -> dict[FitKey, list[Fit]]:
-    """For each learner but the elastic net, and each count of CpGs, its fit on each set."""
-    jobs = [
-        own.fit_of(own.method) for own in recipe.models.values() if own.method in recipe.train.learners and own.size
-    ]
-    return _Fitting(blocks, samples, splits, moments, eligible, recipe, extras).run(jobs) if jobs else {}

@@ -1,5 +1,6 @@
 """Nested cross-validation of a recipe's models, and the clock that is refitted on all samples."""
 
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
@@ -7,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 from distributed import Client
 
 from cpgtrace.checkpoints import NOT_KEPT, Checkpoint
@@ -16,7 +16,7 @@ from cpgtrace.clocks.fitting import Fit, fit_elastic_net, inner_ages, settled_pe
 from cpgtrace.clocks.folds import Split, Splits, make_splits
 from cpgtrace.clocks.intervals import Interval, calibrate
 from cpgtrace.clocks.recipe import FitKey, Model, Recipe
-from cpgtrace.clocks.selected_fits import Extras, fit_selected
+from cpgtrace.clocks.selected_fits import Extras, SelectedFits
 from cpgtrace.clocks.selection import by_screen, eligible_cpgs
 from cpgtrace.clocks.stacking import ENSEMBLES
 from cpgtrace.clocks.transform import transform
@@ -112,19 +112,13 @@ def _rows(
 
 
 def _fit_all(
-    blocks: Blocks,
-    samples: pd.DataFrame,
-    splits: Splits,
-    moments: xr.Dataset,
-    eligible: np.ndarray,
-    recipe: Recipe,
-    extras: Extras,
+    recipe: Recipe, in_memory: bool, selected: Callable[[], Fits], elastic_net: Callable[[], list[Fit]]
 ) -> Fits:
-    selected = partial(fit_selected, blocks, samples, splits, moments, eligible, recipe, extras)
-    elastic_net = partial(fit_elastic_net, blocks, samples["age"].to_numpy(), splits, moments, eligible, recipe)
+    if recipe.train.learners == ["elastic_net"]:
+        return {("elastic_net", None, False): elastic_net()}
     if "elastic_net" not in recipe.train.learners:
         return selected()
-    if not blocks.in_memory or recipe.train.distributed:
+    if not in_memory or recipe.train.distributed:
         return selected() | {("elastic_net", None, False): elastic_net()}
     # With memory to spare, the other fits fill the gaps between the elastic net's rounds.
     thread = ThreadPoolExecutor(1)
@@ -161,7 +155,12 @@ def cross_validate(
     eligible = eligible_cpgs(
         moments, np.ones(len(cohort.cpgs), bool) if allowed is None else allowed, recipe.screen.max_missing
     )
-    fits = _fit_all(blocks, samples, splits, moments, eligible, recipe, Extras(depths, relatedness))
+    fits = _fit_all(
+        recipe,
+        blocks.in_memory,
+        lambda: SelectedFits(blocks, samples, splits, moments, eligible, recipe, Extras(depths, relatedness)).run(),
+        partial(fit_elastic_net, blocks, ages, splits, moments, eligible, recipe),
+    )
 
     models, name = recipe.models, recipe.clock
     tested, fitted, fold_clocks = [], [], []

@@ -37,6 +37,8 @@ def read_labelled(path: Path) -> pd.DataFrame:
     """Any table as text, by the names in its header and in its first column."""
     with reading(path, "a table"), as_csv(path) as text:
         cells = _read_cells(text)
+        if cells.empty:
+            raise InputError(f"{path} has a header but no rows.")
         return cells.iloc[:, 1:].set_axis(pd.Index(cells.iloc[:, 0]).rename(None))
 
 

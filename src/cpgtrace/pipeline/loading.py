@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from cpgtrace.cohort.columns import refuse_repeats
+from cpgtrace.cohort.columns import SAMPLE_ID, refuse_repeats
 from cpgtrace.cohort.counts import CallFilter
 from cpgtrace.cohort.inputs import describe, open_source
 from cpgtrace.cohort.scale import Scale
@@ -54,14 +54,15 @@ def local_files(data: Any) -> list[Path] | Any:
 
 
 def sheet_alone(samples: PathLike | pd.DataFrame | None) -> pd.DataFrame:
-    """A sample sheet without methylation data. Its first column holds the ids."""
+    """A sample sheet without methylation data. The ids are in a column named like one, or else in the first."""
     if samples is None:
         raise InputError("Give a sample sheet, methylation data, or both.")
     sheet = read_sheet(samples if isinstance(samples, pd.DataFrame) else fetch(str(samples)))
     if sheet.empty:
         raise InputError("The sample sheet has no rows.")
-    refuse_repeats(list(sheet.iloc[:, 0]), "the first column of the sample sheet")
-    return tidy_samples(sheet.set_index(sheet.columns[0], drop=False))
+    ids = next((name for name in sheet if SAMPLE_ID.fullmatch(name.rstrip("_"))), sheet.columns[0])
+    refuse_repeats(list(sheet[ids]), f"The column {ids!r} of the sample sheet")
+    return tidy_samples(sheet.set_index(ids, drop=False))
 
 
 def load_relatedness(

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from cpgtrace.cohort.sheet import find_column, read_labelled
+from cpgtrace.cohort.sheet import find_column, read_labelled, read_sheet
 from cpgtrace.errors import InputError, listing
 from cpgtrace.files import reading
 from cpgtrace.relatedness.genotypes import gower_distances
@@ -77,16 +77,20 @@ def _read_covariance(path: Path) -> pd.DataFrame:
         if sorted(table.index) != sorted(table.columns) or not table.index.is_unique:
             raise InputError(f"{path} must be square, with the same names in its header and in its first column.")
         table = table[table.index].apply(lambda cells: cells.str.replace(",", ".")).astype(float)
+    if not np.isfinite(table).all(axis=None):
+        raise InputError(f"{path} has cells that are no finite numbers.")
     if not np.allclose(table, table.T, atol=1e-3 * table.abs().max(axis=None)):
-        raise InputError(f"{path} is not symmetric, or has empty cells.")
+        raise InputError(f"{path} is not symmetric.")
     return (table + table.T) / 2
 
 
 def read_proxies(path: Path) -> dict[str, str]:
-    table = read_labelled(path)
-    if table.shape[1] < 1 or not table.index.is_unique:
+    """The stand-ins are in the second column, unless the first one's header says that it holds them."""
+    table = read_sheet(path)
+    table = table.iloc[:, ::-1] if table.size and re.match("prox|stand.?in", table.columns[0], re.IGNORECASE) else table
+    if table.shape[1] < 2 or not table.iloc[:, 0].is_unique:
         raise InputError(f"{path} needs a header and two columns: each name once, and its stand-in.")
-    return table.iloc[:, 0].to_dict()
+    return {name: stand_in for name, stand_in, *_ in table.itertuples(index=False) if stand_in}
 
 
 def _groups(samples: pd.DataFrame, by: str | None, proxies: Mapping[str, str], may_lack: bool) -> pd.Series:

@@ -136,7 +136,7 @@ def _ridge(
             free = penalty * np.square(linalg.lapack.dtrtri(factor, lower=True)[0]).sum(axis=0)
         else:
             whitened = linalg.solve_triangular(factor.astype(np.float32), design.T, lower=True, check_finite=False)
-            free = 1 - np.vecdot(whitened, whitened, axis=0)
+            free = 1 - np.vecdot(whitened.T, whitened.T)
         results.append(
             (response - design @ coefficients.astype(np.float32))
             / root
