@@ -75,7 +75,7 @@ def test_a_job_adjusts_the_cohorts_that_the_reference_suits_and_names_the_others
         relatedness = {{ by = "family", permutations = 0 }}
         ewas.formula = "status"
         biological_age.weight = "weight"
-        train = {{ models = ["pacemaker"], test_share = 0.3, repeats = 2 }}
+        train = {{ models = ["pacemaker", "linear"], test_share = 0.3, repeats = 2 }}
     """
     run = cpgtrace.run(write(tmp_path / "job.toml", job), tmp_path / "out")
     assert run.table("ewas")["status_p"][30:230].lt(0.05).mean() < 0.1
