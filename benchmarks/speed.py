@@ -145,16 +145,16 @@ def ewas(inputs):
 
 
 def mantel(inputs):
-    """100,000 permutations of 700 samples. cpgtrace's time includes making both matrices, which ape is given."""
+    """700 samples. cpgtrace makes both matrices and does 100,000 permutations; ape, to keep the wait short, 10,000."""
     breeds, folder = simulate_breeds(700, 1, 700), inputs.folder
     (folder / "mantel.nwk").write_text(breeds.tree)
     breeds.samples.to_csv(folder / "mantel.csv")
     options = "--samples", folder / "mantel.csv", "--tree", folder / "mantel.nwk", "--related-by", "breed"
     ours = [*CPGTRACE, "relate", Inputs(inputs.work, 700, 1_000).store, *options, "--out", folder / "relate"]
-    measure({"cpgtrace": ours, "ape": [*inputs.peer("mantel_ape.R"), folder]})
+    measure({"cpgtrace": ours, "ape, a tenth": [*inputs.peer("mantel_ape.R"), folder]})
     found, theirs = Run(folder / "relate").table("mantel").iloc[0], pd.read_csv(folder / "ape.csv").iloc[0]
     print(f"p: {found['p']:.4f} and {theirs['p']:.4f}")
-    assert np.isclose(found["z"], theirs["z"], rtol=1e-5) and abs(found["p"] - theirs["p"]) < 0.01
+    assert np.isclose(found["z"], theirs["z"], rtol=1e-5) and abs(found["p"] - theirs["p"]) < 0.02
 
 
 if __name__ == "__main__":

@@ -68,7 +68,7 @@ def assert_tables_fit_their_schemas(run):
     tables = json.loads((ROOT / "schemas" / "tables.json").read_text())["$defs"]
     for path in run.folder.glob("*.csv"):
         rows = json.loads(run.table(path.stem).head(50).to_json(orient="records"))
-        jsonschema.validate(rows, {"items": tables[path.stem], "minItems": 1})
+        jsonschema.validate(rows, {"items": tables[path.stem], "minItems": int(path.stem != "duplicates")})
 
 
 def from_r(name):

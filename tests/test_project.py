@@ -21,7 +21,7 @@ from cpgtrace.job import Job, read_job
 SOURCE = ROOT / "src" / "cpgtrace"
 LAYERS = [
     {"errors", "files", "jit", "progress", "tasks", "tables", "locations", "settings", "versions", "checkpoints"}
-    | {"compute", "cluster", "profiles", "supervision", "threads"},
+    | {"compute", "cluster", "profiles", "supervision", "threads", "csv_output"},
     {"cohort", "reference"},
     {"sites", "clocks", "explain", "tracing", "motifs", "quality", "simulation", "relatedness", "cells"},
     {"report", "job"},

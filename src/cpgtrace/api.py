@@ -206,7 +206,7 @@ def predict(
 ) -> pd.DataFrame:
     """Each sample's age by a trained clock's folder, a published clock's name or a coefficient file."""
     from cpgtrace.clocks.published import load_clock
-    from cpgtrace.files import write_csv
+    from cpgtrace.csv_output import write_csv
     from cpgtrace.pipeline.loading import open_input
     from cpgtrace.pipeline.predict import run_predict, with_means_of
 
@@ -347,7 +347,7 @@ def ewas(
     **where: Unpack[Where],
 ) -> pd.DataFrame:
     """Fit `formula` to every CpG: by least squares, or by generalised least squares if the samples are related."""
-    from cpgtrace.files import write_csv
+    from cpgtrace.csv_output import write_csv
     from cpgtrace.pipeline.ewas import Question, adjusted_for_cells, run_ewas, write_plots
     from cpgtrace.pipeline.loading import load_relatedness, open_input
     from cpgtrace.progress import say
@@ -410,7 +410,7 @@ def deconvolve(
 ) -> pd.DataFrame:
     """Each sample's fractions of the cell types in the reference `cells`, and how well that reference fits it."""
     from cpgtrace.cells import deconvolve, read_cell_reference, unsuited
-    from cpgtrace.files import write_csv
+    from cpgtrace.csv_output import write_csv
     from cpgtrace.pipeline.loading import open_input
     from cpgtrace.progress import say
     from cpgtrace.reference.catalogue import fetch

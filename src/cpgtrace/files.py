@@ -13,19 +13,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-import pandas as pd
 import platformdirs
-import pyarrow as pa
-import pyarrow.csv
 from isal import isal_zlib
 from xopen import xopen
 
 from cpgtrace.errors import InputError
 from cpgtrace.locations import copy_files, is_url, remove
-from cpgtrace.threads import in_threads
 
 PARTIAL = ".partial-"
-_CELLS_PER_BATCH = 2**18
 
 
 def cache_folder() -> Path:
@@ -106,33 +101,3 @@ def replacing(target: Path) -> Iterator[Path]:
         if draft.is_dir() and target.is_dir():
             shutil.move(target, f"{draft}.old")
         draft.replace(target)
-
-
-def _as_written(cells: pd.Series) -> pa.Array:
-    if cells.dtype.kind == "f":
-        # Single precision prints about seven digits, but cannot hold the smallest p-values.
-        size = cells.abs()
-        cells = cells if (size.between(0, 1e-37, "neither") | size.gt(1e37)).any() else cells.astype("float32")
-    elif cells.dtype.kind not in "iu":
-        cells = cells.astype("str").str.replace(r"^([=@\t\r]|[+-].*[^\d.])", r"'\1", regex=True)
-    return pa.array(cells, from_pandas=True)
-
-
-def write_csv(table: pd.DataFrame, path: Path) -> None:
-    """Write a result table. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    names = _as_written(table.columns.to_series().astype("str")).to_pylist()
-    cells = pa.table([_as_written(own) for _, own in table.items()], names)
-
-    def lines(rows: pa.RecordBatch, quoting: str = "none") -> pa.Buffer:
-        sink = pa.BufferOutputStream()
-        try:
-            pyarrow.csv.write_csv(rows, sink, pyarrow.csv.WriteOptions(include_header=False, quoting_style=quoting))
-        except pa.ArrowInvalid:  # Some cell needs quotes, which Arrow then gives to all text.
-            if quoting != "none":
-                raise
-            return lines(rows, "needed")
-        return sink.getvalue()
-
-    with replacing(path) as draft, draft.open("wb") as file:
-        file.write(pd.DataFrame(columns=names).to_csv(index=False, lineterminator="\n").encode())
-        file.writelines(in_threads(lines, cells.to_batches(max(_CELLS_PER_BATCH // len(names), 1))))

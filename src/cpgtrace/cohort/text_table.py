@@ -27,19 +27,20 @@ def open_table(layout: Layout, known_samples: Collection[str] = ()) -> Source:
     """Open a table in either orientation. Where ids do not look like CpGs, `known_samples` settles which it is."""
     if not layout.preview:
         raise InputError(f"{layout.path} has a header but no rows.")
-    columns = {i: [row[i] for row in layout.preview if i < len(row)] for i in sorted({0} | _text_columns(layout))}
+    text = _text_columns(layout)
+    columns = {i: [row[i] for row in layout.preview if i < len(row)] for i in sorted({0} | text)}
     shares = {i: cpg_share(cells) for i, cells in columns.items()}
     if is_cpg(layout.header[0]) and is_number(layout.header[-1]) and shares[0] > 0.5:
         raise InputError(f"{layout.path} has no header row. Add one that names the samples.")
     if max(shares.values()) > 0.5:
-        return _cpgs_in_rows(layout, max(shares, key=shares.__getitem__))
+        return _cpgs_in_rows(layout, max(shares, key=shares.__getitem__), text)
     if cpg_share(layout.header) > 0.25:
         return _samples_in_rows(layout, [i for i, name in enumerate(layout.header) if is_cpg(name)])
     if set(columns[0]) & set(known_samples) and not set(layout.header[1:]) & set(known_samples):
-        return _samples_in_rows(layout, sorted(set(range(1, len(layout.header))) - _text_columns(layout)))
+        return _samples_in_rows(layout, sorted(set(range(1, len(layout.header))) - text))
     if all(not cell or (is_number(cell) and not cell.isdigit()) for cell in columns[0]):
         raise InputError(f"{layout.path} has no CpG ids, in its header or in a column.")
-    return _cpgs_in_rows(layout, 0)
+    return _cpgs_in_rows(layout, 0, text)
 
 
 def _text_columns(layout: Layout) -> set[int]:
@@ -58,9 +59,9 @@ def _site_names(cells: Cells, has_end: str | None) -> list[str]:
     return [f"{chromosome(chrom)}:{int(start) + (start != end)}" for chrom, start, end in places]
 
 
-def _cpgs_in_rows(layout: Layout, id_column: int) -> Source:
+def _cpgs_in_rows(layout: Layout, id_column: int, text_columns: set[int]) -> Source:
     by_position = None if id_column else _BY_POSITION.match(" ".join(layout.header[:3]))
-    measurements = find_measurements(layout.header, id_column, _text_columns(layout), layout.path)
+    measurements = find_measurements(layout.header, id_column, text_columns, layout.path)
 
     def rows(wanted: frozenset[str] | None) -> Iterator[Rows]:
         keep = pa.array(sorted(wanted)) if wanted and id_column == 0 and all(map(_is_probe, wanted)) else None

@@ -44,6 +44,8 @@ def _apply(
     name: str, clock: Clock, cohort: Cohort, manifest: pd.DataFrame | None
 ) -> tuple[pd.DataFrame, dict[str, object]]:
     """A clock that does not suit a cohort gets a note, so that it does not cost the run its other results."""
+    if clock.target:
+        return pd.DataFrame(), {"samples": 0, "note": f"It predicts {clock.target}, not age."}
     try:
         ages = predict_ages(clock, *read_stored(cohort, clock.cpgs.index, manifest))
     except InputError as error:

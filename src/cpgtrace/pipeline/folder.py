@@ -13,8 +13,9 @@ from typing import Any
 import pandas as pd
 
 from cpgtrace.checkpoints import Checkpoint
+from cpgtrace.csv_output import write_csv
 from cpgtrace.errors import InputError
-from cpgtrace.files import PARTIAL, write_csv
+from cpgtrace.files import PARTIAL
 from cpgtrace.locations import copy_files, files_in, is_url, remove
 from cpgtrace.pipeline.locking import locked
 from cpgtrace.progress import say

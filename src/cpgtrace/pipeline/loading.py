@@ -1,4 +1,4 @@
-"""From what a user names to a cohort: fetching, opening, and ingesting unless an earlier store still fits."""
+"""From what a user names to samples and their data: fetching, opening, and ingesting unless an earlier store still fits."""
 
 import os
 import tempfile
@@ -136,7 +136,8 @@ class Input:
             return
         from cpgtrace.cohort.ingest import write_store
 
-        with scratch_beside(beside or Path(tempfile.gettempdir(), "cohort")) as scratch:
+        in_folder = beside and (beside.is_file() or not beside.exists())
+        with scratch_beside(beside if beside and in_folder else Path(tempfile.gettempdir(), "cohort")) as scratch:
             cohort = write_store(self.source, scratch / "cohort.zarr", self.scale)
             mapper.require_visible(scratch / "cohort.zarr")
             yield cohort

@@ -10,9 +10,10 @@ import pandas as pd
 from cpgtrace.clocks.clock import Clock
 from cpgtrace.clocks.prediction import MIN_COVERAGE, acceleration, predict_ages, with_default_means
 from cpgtrace.cohort.sheet import find_column
+from cpgtrace.csv_output import write_csv
 from cpgtrace.errors import InputError
 from cpgtrace.explain.contributions import contributions
-from cpgtrace.files import replacing, write_csv
+from cpgtrace.files import replacing
 from cpgtrace.pipeline.loading import Input
 from cpgtrace.progress import say
 from cpgtrace.sites.formula import evaluate

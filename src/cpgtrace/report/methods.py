@@ -77,6 +77,8 @@ def _models(recipe: Recipe, training: Training) -> Iterator[str]:
         "Contributions are TreeSHAP values for trees, exact Shapley values for linear members, and Aumann-Shapley "
         "values for the kernel."
     )
+    if any(name.startswith("bayesage") for name in clock.members):
+        yield "Those of BayesAge are Shapley values over a sample of orders."
 
 
 def _biology(reference: Reference, motifs: Sequence[Motif]) -> Iterator[str]:
