@@ -1,7 +1,9 @@
+import asyncio
 import os
 import re
 import subprocess
 import sys
+from contextlib import closing
 from types import SimpleNamespace
 
 import psutil
@@ -133,3 +135,12 @@ def test_an_absent_scheduler_is_named(job, tmp_path, monkeypatch):
     monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.3)
     with pytest.raises(InputError, match="No Dask scheduler answers"):
         cpgtrace.run(job, tmp_path / "out", scheduler="tcp://127.0.0.1:9")
+
+
+def test_a_timer_that_a_closed_cluster_left_behind_is_not_logged_but_other_errors_are(caplog):
+    with Compute().connect():
+        pass
+    with closing(asyncio.new_event_loop()) as loop:
+        for error in (TimeoutError("Timeout"), ValueError("the user's own")):
+            loop.create_future().set_exception(error)
+    assert "the user's own" in caplog.text and "TimeoutError" not in caplog.text

@@ -1,6 +1,7 @@
 """The Dask client: to a running scheduler, a cluster that a profile starts, or a local one on loopback."""
 
 import logging
+import re
 import sys
 import tempfile
 import types
@@ -121,9 +122,15 @@ def _local(profile: Profile, most_threads: int) -> Iterator[LocalCluster]:
         yield stack.enter_context(cluster)
 
 
+def _is_no_stray_timer(record: logging.LogRecord) -> bool:
+    """A closed cluster can leave one of Tornado's timers behind, which asyncio reports whenever it is collected."""
+    return not re.match(r"Future exception was never retrieved\n.*TimeoutError\('Timeout'\)", str(record.msg))
+
+
 @contextmanager
 def _quiet() -> Iterator[None]:
     """Dask logs at length what cpgtrace reports in one message."""
+    logging.getLogger("asyncio").addFilter(_is_no_stray_timer)
     levels = {
         log: log.level for log in map(logging.getLogger, ("distributed", "distributed.client", "tornado", "asyncio"))
     }

@@ -1,4 +1,4 @@
-"""From what a user names to samples and their data: fetching, opening, and ingesting unless an earlier store still fits."""
+"""From what a user names to samples and their data: fetching, opening, and ingesting unless a store still fits."""
 
 import os
 import tempfile
