@@ -421,9 +421,10 @@ def deconvolve(
         table = deconvolve(opened.read(profiles.index, _manifest(manifest)).betas, profiles, opened.samples.index)
     if count := unsuited(table).sum():
         say(f"For {count:,} samples the reference fits no better than a single level, so their fractions mean nothing.")
+    table = table.reset_index()
     if out:
-        write_csv(table.reset_index(), location(out))
-    return table.reset_index()
+        write_csv(table, location(out))
+    return table
 
 
 def simulate(samples: int, cpgs: int, out: PathLike, *, seed: int = 0, missing: float = 0.0) -> Path:

@@ -59,6 +59,11 @@ def splits_for(samples: pd.DataFrame, recipe: Recipe) -> Splits:
     return make_splits(samples, **settings, nested=recipe.nested, seed=recipe.seed)
 
 
+def model_columns(recipe: Recipe) -> dict[str, str]:
+    """The column of `Training.predictions` that holds the clock's ages, and each model's."""
+    return {"clock": "predicted_age"} | {name: name for name in recipe.models}
+
+
 def _resolve(model: Model, split: Split, fits: Fits, ages: np.ndarray) -> _Resolved:
     """Choose candidates and stacking weights from the split's inner folds alone."""
     chosen, inner, rows = [], [], np.empty(0, int)

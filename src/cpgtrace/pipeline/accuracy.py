@@ -11,7 +11,7 @@ from cpgtrace.clocks.groups import by_group
 from cpgtrace.clocks.metrics import compare, errors, score
 from cpgtrace.clocks.prediction import predict_ages
 from cpgtrace.clocks.published import training_overlap
-from cpgtrace.clocks.training import Training
+from cpgtrace.clocks.training import Training, model_columns
 from cpgtrace.cohort.sheet import donor_column
 from cpgtrace.cohort.store import Cohort
 from cpgtrace.errors import InputError, listing
@@ -25,7 +25,7 @@ TRAINING = "training data"
 
 
 def judge_models(job: Job, training: Training, draft: Draft) -> Section:
-    predictions, columns = training.predictions, {"clock": "predicted_age"} | {name: name for name in job.models}
+    predictions, columns = training.predictions, model_columns(job)
     metrics = score(predictions, columns)
     parts = {"test": predictions, "train": training.fitted}
     by_fold = pd.concat([score(rows, columns, ("repeat", "fold")).assign(part=part) for part, rows in parts.items()])

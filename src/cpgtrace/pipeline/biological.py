@@ -10,7 +10,7 @@ from distributed import Client
 from cpgtrace.clocks.biological import Moderator, evidence, interaction_tests, site_tests
 from cpgtrace.clocks.clock import save_clock
 from cpgtrace.clocks.metrics import score
-from cpgtrace.clocks.training import Training, cross_validate, splits_for
+from cpgtrace.clocks.training import Training, cross_validate, model_columns, splits_for
 from cpgtrace.cohort.sheet import find_column
 from cpgtrace.cohort.store import Cohort
 from cpgtrace.errors import InputError
@@ -90,7 +90,7 @@ class BiologicalStage:
 
     def _clocks(self, moderator: Moderator, samples: pd.DataFrame, target: str, training: Training) -> pd.DataFrame:
         """The errors of each model, and its test. Of repeated cross-validation, each sample's first test counts."""
-        columns = {"clock": "predicted_age"} | {name: name for name in self.job.models}
+        columns = model_columns(self.job)
         rows = training.predictions.drop_duplicates("sample_id").set_index("sample_id")
         rows = rows[rows.index.isin(samples.index)]
         predicted, folds = (

@@ -57,14 +57,18 @@ class Question:
         return f"{fit}{''.join(steps)}. Each CpG is tested on the samples that have it."
 
 
+def cell_fractions(cohort: Cohort, profiles: pd.DataFrame, manifest: pd.DataFrame | None) -> pd.DataFrame:
+    from cpgtrace.cells import deconvolve
+
+    return deconvolve(read_stored(cohort, profiles.index, manifest).betas, profiles, cohort.samples.index)
+
+
 def adjusted_for_cells(
     question: Question, cohort: Cohort, reference: Path, manifest: pd.DataFrame | None
 ) -> tuple[Question, Cohort]:
-    from cpgtrace.cells import adjustable, deconvolve, read_cell_reference, with_cells
+    from cpgtrace.cells import adjustable, read_cell_reference, with_cells
 
-    profiles = read_cell_reference(reference)
-    fractions = deconvolve(read_stored(cohort, profiles.index, manifest).betas, profiles, cohort.samples.index)
-    cells = adjustable(fractions)
+    cells = adjustable(cell_fractions(cohort, read_cell_reference(reference), manifest))
     return replace(question, covariates=list(cells)), replace(cohort, samples=with_cells(cohort.samples, cells))
 
 
@@ -80,9 +84,9 @@ def run_ewas(mapper: Mapper, cohort: Cohort, question: Question, relatedness: Re
         )
     sites = associate(mapper, own.betas, association).set_axis(cohort.cpgs)
     terms = [term for term in association.design.terms if term not in question.covariates]
-    found = Ewas(sites, question.formula, terms, len(samples), question.method(relatedness), notes)
     if (untested := sites.iloc[:, 0].isna().sum()) > 0:
         notes.append(f"{untested:,} CpGs were not tested: they are constant, or too few samples have them.")
+    found = Ewas(sites, question.formula, terms, len(samples), question.method(relatedness), notes)
     for note in [*notes, *found.findings()]:
         say(note)
     return found

@@ -5,15 +5,15 @@ from dataclasses import replace
 
 import pandas as pd
 
-from cpgtrace.cells import adjustable, deconvolve, read_cell_reference, with_cells
+from cpgtrace.cells import adjustable, read_cell_reference, with_cells
 from cpgtrace.cohort.store import Cohort
 from cpgtrace.compute import Mapper
 from cpgtrace.errors import InputError
 from cpgtrace.job import Job
 from cpgtrace.pipeline.biological import check_biological
-from cpgtrace.pipeline.ewas import Question, run_ewas
+from cpgtrace.pipeline.ewas import Question, cell_fractions, run_ewas
 from cpgtrace.pipeline.folder import Draft
-from cpgtrace.pipeline.loading import fingerprint, load_relatedness, read_stored
+from cpgtrace.pipeline.loading import fingerprint, load_relatedness
 from cpgtrace.pipeline.relatives import describe_relatives, trait_signals
 from cpgtrace.reference.catalogue import fetch
 from cpgtrace.reference.manifest import locate
@@ -55,9 +55,7 @@ class Study:
         found, failures = {}, {}
         for name, cohort in cohorts.items():
             try:
-                found[name] = deconvolve(
-                    read_stored(cohort, profiles.index, manifest).betas, profiles, cohort.samples.index
-                )
+                found[name] = cell_fractions(cohort, profiles, manifest)
                 self.fractions[name] = adjustable(found[name])
             except InputError as error:
                 failures[name] = str(error)
