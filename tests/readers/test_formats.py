@@ -43,6 +43,11 @@ def track(description):
     return f'track type="bedGraph" description="A {description}"\n'
 
 
+def database(samples, context="CpG", resolution="base"):
+    """What methylKit writes above the rows of a database."""
+    return f"#Date:2024-05-06 07:08:09\n#SI:{samples}\n#AS:hg38\n#CT:{context}\n#RS:{resolution}\n#DT:tabix\n"
+
+
 BEDMETHYL = "chr1|{zero}|{one}|%s|%s|+|{zero}|{one}|255,0,0|%s|{percent:.2f}"
 MODKIT = BEDMETHYL % ("m", "{n}", "{n}") + "|{m}|{u}|0|0|1|0|0"
 PACBIO = "chr1|{zero}|{one}|{percent:.1f}|Total|{n}|{m}|{u}|"
@@ -76,6 +81,10 @@ CALLS = {
     ),
     "A.bg": ("bedgraph-counts", lines("chr1|{zero}|{one}|{percent:.3f}|{m}|{u}")),
     "A_m_CG0_negative.bedgraph": ("bedgraph-depth", lines("chr1|{one}|{next}|{beta}|{n}")),
+    "A_27551_HCG1_combined.bedgraph": ("bedgraph-depth", lines("chr1|{zero}|{one}|{beta}|{n}")),
+    # Names that only look like modkit's.
+    "donor_C_negative.bed": ("bedgraph-depth", lines("chr1|{zero}|{one}|{beta}|{n}"), ["donor_C_negative"]),
+    "donor_1_positive.bedgraph": ("bedgraph-depth", lines("chr1|{zero}|{one}|{beta}|{n}"), ["donor_1_positive"]),
     "modkit/A.bed": ("modkit", lines(MODKIT.replace("|m|", "|h|") + "\n" + MODKIT)),
     "motifs/A.bed": (
         "modkit",
@@ -89,7 +98,13 @@ CALLS = {
     "extended/A.bed": ("modbam2bed", lines(BEDMETHYL % ("5mC", 500, "{failed}") + "|{u}|{m}|{n}")),
     "latest/A.bed": ("modbam2bed", lines(BEDMETHYL % ("5mC", 450, "{failed}") + "|{u1}|{m}|{n}|0|1")),
     "encode/A.bed": ("bedmethyl", lines(BEDMETHYL % (".", "{n}", "{n}"))),
-    "gembs/A.bed": ("bedmethyl", lines(BEDMETHYL % ("ENCBS1", "{n}", "{n}") + "|CG|CG|30")),
+    "gembs/A.bed": (
+        "bedmethyl",
+        lines(
+            'chr1|{one}|{next}|"Donor 1"|{n}|-|{one}|{next}|255,0,0|{n}|{percent:.0f}|CG|CG|30',
+            'track name = "A" description="Donor 1" visibility=2 itemRgb="On"\n',
+        ),
+    ),
     "model/A.bed": (
         "pb-cpg-tools",
         lines(PACBIO + "{percent}", "##pileup-mode=model\n#chrom|begin|end|mod_score|type|cov|est_mod_count|b|c\n"),
@@ -110,6 +125,11 @@ CALLS = {
         lines("{number}|chr1|{one}|{one}|+|{n}|{m}|{u}", "chr|start|end|strand|coverage|numCs|numTs\n"),
     ),
     "tabix/A.txt": ("methylkit", lines("chr1|{next}|{next}|-|{n}|{m}|{u}")),
+    "database.txt": (
+        "methylkit",
+        lines("chr1|{one}|{one}|+|{n}|{m}|{u}|{n}|{u}|{m}", database("A,B")),
+        ["A", "B"],
+    ),
     "united/A.txt": (
         "methylkit",
         lines(
@@ -141,6 +161,13 @@ ARRAYS = {
             "Hybridization REF|A|A|B|B\nComposite Element REF|Beta_value|Gene_Symbol|Beta_value|Gene_Symbol\n",
         ),
         ["A", "B"],
+    ),
+    "level3.txt": (
+        "gdc",
+        lines(
+            "{probe}|{beta}||1|{one}",
+            "Hybridization REF|A|A|A|A\nComposite Element REF|Beta_value|Gene_Symbol|Chromosome|Genomic_Coordinate\n",
+        ),
     ),
     "A_processed.txt": (
         "methylprep",
@@ -305,6 +332,15 @@ def test_a_damaged_file_gives_values_or_a_clear_error_in_little_memory(tmp_path,
         ("A.bedGraph", lines("1|{zero}|{one}|{M}"), "holds no methylation levels"),
         ("A.bedGraph", lines("1|{zero}|{one}|{percent}|{m}|{u}", track("CHH methylation levels")), "context CHH"),
         ("h_CG0_positive.bedgraph", lines("1|{zero}|{one}|{beta}|{n}"), "something else than 5mC"),
+        ("A_m_GC1_positive.bedgraph", lines("1|{zero}|{one}|{beta}|{n}"), "something else than 5mC in CpGs"),
+        ("A_m_CCWGG1_negative.bedgraph", lines("1|{zero}|{one}|{beta}|{n}"), "something else than 5mC in CpGs"),
+        ("A.txt", lines("1|{one}|{one}|+|{n}|{m}|{u}", database("A", context="CHH")), "context CHH"),
+        ("A.txt", lines("1|{one}|{one}0|*|{n}|{m}|{u}", database("A", resolution="region")), "counts of regions"),
+        (
+            "A.txt",
+            lines("1|{one}|{one}0|*|{n}|{m}|{u}", "chr|start|end|strand|coverage|numCs|numTs\n"),
+            "counts of regions",
+        ),
         ("A.bed", lines(MODKIT.replace("|m|", "|a|")), "no calls of 5mC"),
         ("A.cov", CALLS["A.bismark.cov"][1] * 30 + "1\t400\t400\t25\t5\t1", "row of 1:400 has a level that is not"),
         ("genes.txt", lines("G{number}|{beta}|{rest}", "name|A|B\n"), "could be cpgs-in-rows .* or samples-in-rows"),
@@ -336,6 +372,20 @@ def test_files_of_single_arrays_make_one_cohort_with_every_probe(tmp_path):
     betas = read([first, second])[1]
     assert list(betas.index) == ["cg01", "cg02", "cg03"]
     np.testing.assert_allclose(betas, [[np.nan, 0.1], [0.2, np.nan], [np.nan, 0.3]])
+
+
+def test_methylkits_united_database_may_lack_the_first_sample_at_a_site(tmp_path):
+    text = lines("chr1|{one}|{one}|+|{n}|{m}|{u}|{n}|{u}|{m}", above="chr1|50|50|+|NA|NA|NA|10|4|6\n")
+    betas = read(write(tmp_path / "A.txt", text))[1]
+    np.testing.assert_allclose(betas.loc[["chr1:50", "chr1:100"]], [[np.nan, 0.4], [0.8, 0.2]])
+
+
+def test_sesames_own_table_has_no_beta_where_a_probe_is_masked_or_has_no_colour(tmp_path):
+    text = (
+        '"Probe_ID" "MG" "MR" "UG" "UR" "col" "mask"\n"cg01" 800 5 200 9 "G" FALSE\n"cg02" 7 300 9 700 "R" TRUE\n'
+        '"cg03" NA NA 250 750 "2" FALSE\n"cg04" 7 300 9 700 NA FALSE\n'
+    )
+    np.testing.assert_allclose(read(write(tmp_path / "A.txt", text))[1]["A"], [0.8, np.nan, 0.25, np.nan])
 
 
 def test_the_scale_of_bedgraphs_is_decided_over_all_files(tmp_path):

@@ -24,7 +24,8 @@ def _plan(file: DataFile) -> ArrayFile:
         unmethylated = np.where(colour == "G", unmethylated_green, unmethylated_red)
         with np.errstate(invalid="ignore"):
             values = np.maximum(methylated, 1) / np.maximum(methylated + unmethylated, 2)
-        return np.where(np.isin(mask, ["TRUE", "T", "1"]), np.nan, values)[:, None]
+        is_usable = np.isin(colour, ["G", "R", "2"]) & ~np.isin(mask, ["TRUE", "T", "1"])
+        return np.where(is_usable, values, np.nan)[:, None]
 
     return ArrayFile(
         layout=file.layout,

@@ -17,10 +17,13 @@ _UNITS: dict[str, Unit] = {
 _NO_LEVELS = re.compile(r'\b(methylation counts|coverage|depth)"', re.IGNORECASE)
 _OTHER_CONTEXT = re.compile(r" (CHG|CHH)( merged)? (logit transformed )?methylation")
 _PLAIN_HEADING = re.compile(r"V4|(data)?value|score|beta|level|fraction|percent(age)?|meth(ylation)?\w*", re.IGNORECASE)
-# `modkit pileup --bedgraph` writes a file for each modification and strand.
+# `modkit pileup --bedgraph` writes a file for each modification, motif and strand. A modification is a letter or a
+# ChEBI number, and `CG0` is the base at offset 0 of CG.
 _MODKIT_NAME = re.compile(
-    r"((?P<prefix>.+)_)?(?P<code>[a-zA-Z]|\d+)(_(?P<motif>[A-Z]+\d+))?_(?P<strand>positive|negative|combined)"
+    r"((?P<prefix>.+)_)?(?P<code>[a-zA-Z]|\d{4,})(_(?P<motif>[ACGTURYSWKMBDHVN]+)(?P<offset>\d+))?"
+    r"_(?P<strand>positive|negative|combined)"
 )
+_MODKIT_5MC = ("m", "C", "27551")
 
 
 def _bed_columns(shape: Shape, counts: Counts) -> CallColumns:
@@ -43,14 +46,19 @@ def _levels(shape: Shape) -> CallColumns | None:
     return _bed_columns(shape, Counts(sample=shape.sample, level=3, unit=unit))
 
 
+def _is_cpg_motif(motif: str | None, offset: int) -> bool:
+    """Without a motif, or with a bare C, a file has every cytosine, and only a genome tells the CpGs."""
+    return motif is None or motif == "C" or motif[offset:].startswith("CG")
+
+
 def _with_depth(shape: Shape) -> CallColumns | None:
     if shape.width != 5:
         return None
     counts = Counts(sample=shape.sample, level=3, unit="fraction", depth=4)
     modkit = _MODKIT_NAME.fullmatch(shape.sample)
-    if not modkit:
+    if not modkit or ".bedgraph" not in shape.file.path.name.lower():
         return _bed_columns(shape, counts)
-    if modkit["code"] not in ("m", "C") or (modkit["motif"] or "CG").startswith("CH"):
+    if modkit["code"] not in _MODKIT_5MC or not _is_cpg_motif(modkit["motif"], int(modkit["offset"] or 0)):
         raise InputError(f"By its name, {shape.file.name} holds modkit's calls of something else than 5mC in CpGs.")
     sample = modkit["prefix"] or shape.file.path.resolve().parent.name
     columns = _bed_columns(shape, replace(counts, sample=sample))
