@@ -50,6 +50,27 @@ def test_an_unknown_panel_is_refused_with_the_list():
         cell_reference("liver")
 
 
+@pytest.mark.parametrize(
+    ("change", "warning"),
+    [
+        (lambda cells: cells.assign(NK=cells["NK"].map("~{}".format)), "cells.csv: .*NK"),
+        (lambda cells: cells.assign(NK=(100 * cells["NK"]).round()), "cells.csv: .*NK"),
+        (lambda cells: cells.assign(NK=cells["NK"].iloc[2:]), "Left out 2 of 30 CpGs"),
+        (lambda cells: 100 * cells, "from the percent scale"),
+    ],
+)
+def test_what_is_dropped_from_a_reference_or_converted_is_a_warning(tmp_path, change, warning):
+    path = write(tmp_path / "cells.csv", change(from_r("cell_types")).to_csv())
+    with pytest.warns(cpgtrace.DataWarning, match=warning):
+        cell_reference(path)
+
+
+def test_a_cell_type_without_values_is_named(tmp_path):
+    path = write(tmp_path / "cells.csv", from_r("cell_types").assign(NK=np.nan).to_csv())
+    with pytest.raises(InputError, match="no values for NK"):
+        cell_reference(path)
+
+
 @pytest.fixture
 def confounded():
     """Cases have more B cells, and differ from controls in nothing else."""

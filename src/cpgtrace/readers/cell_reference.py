@@ -9,7 +9,7 @@ import pandas as pd
 
 from cpgtrace.cohort.cells import CPGS_PER_TYPE
 from cpgtrace.cohort.scale import TO_BETA, ScaleEvidence
-from cpgtrace.errors import InputError
+from cpgtrace.errors import InputError, listing, warn
 from cpgtrace.readers.opened import SourceInput
 from cpgtrace.readers.opening import open_input
 from cpgtrace.reference.probes import probe_names
@@ -32,7 +32,7 @@ class Panel:
 PANELS = {
     "blood": Panel("450K_reinius_12_reference.csv", "Reinius et al. 2012"),
     "blood-epic": Panel("EPIC_salas_18_reference.csv", "Salas et al. 2018"),
-    "blood-12": Panel("twelve_cell_deconv.csv", "biolearn"),
+    "blood-12": Panel("twelve_cell_deconv.csv", "Salas et al. 2022"),
     "blood-reinius": Panel(
         "Reinius.txt", "Reinius et al. 2012", "73dc0525522dc3226bc6aa16e5ee3f79b450a73dcd2a631f815d37b9a2f2dd15"
     ),
@@ -107,8 +107,20 @@ def read_cell_reference(path: Path) -> pd.DataFrame:
     values, evidence = np.concatenate([rows.values for rows in pieces]), ScaleEvidence(types)
     evidence.add(values)
     names = probe_names([cpg for rows in pieces for cpg in rows.cpgs])
-    reference = pd.DataFrame(TO_BETA[evidence.decide(opened.scale, str(path))](values), names, types)
-    reference = reference.groupby(level=0, sort=False).mean().dropna().astype(float)
+    scale = evidence.decide(opened.scale, str(path))
+    profiles = pd.DataFrame(TO_BETA[scale](values), names, types).groupby(level=0, sort=False).mean()
+    if empty := list(types[profiles.isna().all().to_numpy()]):
+        raise InputError(f"{path} has no values for {listing(empty)}. Fill them in, or remove the cell type.")
+    reference = profiles.dropna().astype(float)
+
+    # A column that is left out may be a cell type, whose share the others would then take.
+    notes = list(opened.notes)
+    if scale != "beta":
+        notes.append(f"Converted values from the {scale} scale to betas.")
+    if incomplete := len(profiles) - len(reference):
+        notes.append(f"Left out {incomplete:,} of {len(profiles):,} CpGs, which lack a value for some cell type.")
+    for note in notes:
+        warn(f"The cell reference {path.name}: {note}")
     if len(types) < 2 or len(reference) < CPGS_PER_TYPE * len(types):
         raise InputError(f"{path} needs two or more cell types, and {CPGS_PER_TYPE} complete CpGs for each.")
     return reference
