@@ -20,7 +20,7 @@ from cpgtrace.motifs.kernel import compile_patterns, find_hits
 from cpgtrace.motifs.matrices import Motif, load_motifs
 from cpgtrace.motifs.proximity import compare_with_controls, hits_near, matched_controls
 from cpgtrace.reference.fasta_index import write_index
-from cpgtrace.reference.genome import open_genome
+from cpgtrace.reference.genome import ReadBuffer, open_genome
 from cpgtrace.runtime.checkpoints import Checkpoints
 from cpgtrace.runtime.threads import Threads
 
@@ -245,8 +245,10 @@ def test_any_stretch_of_a_genome_is_read_right(tmp_path, line_end):
     bases = random_bases(random, 9_001).tobytes()
     lines = [b">other", b"ACGT", b">1", *(bases[start : start + 7] for start in range(0, len(bases), 7))]
     genome = open_genome(write(tmp_path / "genome.fa", line_end.join(lines)))
-    for start, end in [(-50, 9_051), *np.sort(random.integers(-50, 9_051, (60, 2)))]:
-        assert genome.read("1", start, end).tobytes() == (b"N" * 50 + bases + b"N" * 50)[start + 50 : end + 50]
+    padded, buffer = b"N" * 50 + bases + b"N" * 50, ReadBuffer()
+    for start, end in [*np.sort(random.integers(-50, 9_051, (60, 2))), (-50, 9_051)]:
+        assert genome.read("1", start, end).tobytes() == padded[start + 50 : end + 50]
+        assert genome.read("1", start, end, buffer=buffer).tobytes() == padded[start + 50 : end + 50]
 
 
 def test_the_quick_index_reads_every_base_right_or_declines(tmp_path):

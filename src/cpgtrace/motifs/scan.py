@@ -11,7 +11,7 @@ import pyarrow.csv
 
 from cpgtrace.motifs.kernel import HIT, Patterns, compile_patterns, find_hits
 from cpgtrace.motifs.matrices import Motif
-from cpgtrace.reference.genome import Genome
+from cpgtrace.reference.genome import Genome, ReadBuffer
 from cpgtrace.runtime.checkpoints import Keep
 from cpgtrace.runtime.executor import Executor
 from cpgtrace.runtime.outputs import output_file
@@ -28,17 +28,13 @@ class Piece(NamedTuple):
     end: int
 
 
-def _keep_freed_memory() -> None:
-    """Once glibc has freed a block this large, it reuses smaller ones and does not map each piece's memory afresh."""
-    np.empty(30 * 2**20, np.uint8)
-
-
 def _scan_pieces(pieces: list[Piece], genome: Genome, patterns: Patterns) -> list[np.ndarray]:
     """Each piece is read with enough of the next to finish a motif, and owns the hits that start in it."""
-    _keep_freed_memory()
+    buffer = ReadBuffer()
     found = []
     for record, start, end in pieces:
-        hits = find_hits(genome.read(record, start, end + patterns.widths.max() - 1), patterns)
+        letters = genome.read(record, start, end + patterns.widths.max() - 1, buffer=buffer)
+        hits = find_hits(letters, patterns)
         hits["start"] += start
         found.append(hits[hits["start"] < end])
     return found

@@ -38,6 +38,19 @@ def _open(fasta: Path, index: Path, url: str | None = None) -> pyfaidx.Faidx:
     return pyfaidx.Faidx(str(fasta), indexname=str(index), as_raw=True, build_index=False, rebuild=False)
 
 
+class ReadBuffer:
+    """Memory for one thread to reuse from read to read. Fresh memory costs a page fault every few kilobases."""
+
+    def __init__(self) -> None:
+        self._memory = np.empty(0, np.uint8)
+
+    def take(self, size: int) -> np.ndarray:
+        """`size` bytes, which the next call hands out again."""
+        if len(self._memory) < size:
+            self._memory = np.empty(size, np.uint8)
+        return self._memory[:size]
+
+
 @dataclass(frozen=True)
 class Genome:
     """Plain FASTA and its index. `lengths` is by the file's own record names, in its order.
@@ -63,8 +76,11 @@ class Genome:
         """The record that holds each chromosome, so that `chr20` finds `20`."""
         return {chromosome(record): record for record in self.lengths}
 
-    def read(self, record: str, start: int, end: int) -> np.ndarray:
-        """The letters of a 0-based, half-open interval as uint8, with N wherever it reaches past the record."""
+    def read(self, record: str, start: int, end: int, *, buffer: ReadBuffer | None = None) -> np.ndarray:
+        """The letters of a 0-based, half-open interval as uint8, with N wherever it reaches past the record.
+
+        Letters read with a `buffer` are valid only until its next use.
+        """
         first, last = max(start, 0), min(end, self.lengths[record])
         if first >= last:
             return np.full(end - start, _UNKNOWN_BASE, np.uint8)
@@ -72,7 +88,7 @@ class Genome:
         if last - first < _MANY_LINES * fasta.index[record].lenc:
             bases = _read_few_lines(fasta, record, first, last)
         else:
-            bases = _read_many_lines(fasta, record, first, last)
+            bases = _read_many_lines(fasta, record, first, last, buffer or ReadBuffer())
         if len(bases) == end - start:
             return bases
         return np.pad(bases, (first - start, end - last), constant_values=_UNKNOWN_BASE)
@@ -85,18 +101,20 @@ def _read_few_lines(fasta: pyfaidx.Faidx, record: str, start: int, end: int) -> 
         raise InputError(f"The genome is damaged: {record}:{start}-{end} holds bytes that are no letters.") from None
 
 
-def _read_many_lines(fasta: pyfaidx.Faidx, record: str, start: int, end: int) -> np.ndarray:
+def _read_many_lines(fasta: pyfaidx.Faidx, record: str, start: int, end: int, buffer: ReadBuffer) -> np.ndarray:
     """Cutting the line ends off a rectangle of lines is faster than pyfaidx's search for them (benchmarks/genome.py),
     and takes no lock."""
     entry = fasta.index[record]
     line_bases, line_bytes = entry.lenc, entry.lenb
     first_line, skipped_bases = divmod(start, line_bases)
-    last_line = (end - 1) // line_bases
-    lines = np.empty((last_line - first_line + 1, line_bytes), np.uint8)
+    line_count = (end - 1) // line_bases - first_line + 1
+    memory = buffer.take(line_count * (line_bytes + line_bases))
+    lines, bases = memory[: line_count * line_bytes], memory[line_count * line_bytes :]
     with Path(fasta.filename).open("rb") as file:
         file.seek(entry.offset + first_line * line_bytes)
         file.readinto(lines.data)
-    return lines[:, :line_bases].ravel()[skipped_bases : skipped_bases + end - start]
+    bases.reshape(line_count, line_bases)[:] = lines.reshape(line_count, line_bytes)[:, :line_bases]
+    return bases[skipped_bases : skipped_bases + end - start]
 
 
 def open_genome(path: Path) -> Genome:
