@@ -4,6 +4,7 @@ import pandas as pd
 
 from cpgtrace.errors import listing
 from cpgtrace.report.blocks import Block, Column, Section, bullets, paragraph, table, widget
+from cpgtrace.report.enrichment import leading_terms
 from cpgtrace.report.figures import GREY, RED, figure, text
 from cpgtrace.report.site_tests import manhattan, quantiles, volcano
 from cpgtrace.results.association import Ewas
@@ -11,7 +12,7 @@ from cpgtrace.results.base import p_value
 
 _LISTED_FOR_OTHER_TERMS = 50
 _MOST_REGIONS, _FEWEST_REGIONS = 200, 5
-_MOST_PROCESSES, _FEWEST_PROCESSES = 100, 10
+_MOST_PROCESSES = 100
 _NORMAL_95 = 1.96
 
 
@@ -111,18 +112,8 @@ def _regions(ewas: Ewas, regions: pd.DataFrame) -> list[Block]:
 
 
 def _processes(ewas: Ewas, enrichment: pd.DataFrame) -> Block:
-    leading = enrichment[enrichment["term"] == enrichment["represented_by"]]
-    columns: dict[str, str | Column] = {
-        "name": "Process",
-        "term": "Term",
-        "genes_found": "Genes",
-        "genes_expected": "Expected",
-        "p": Column("p", p_value),
-        "fdr": Column("FDR", p_value),
-        "genes": Column("Which genes", lambda genes: listing(genes.split(";"), 4)),
-    }
     caption = "The hits' leading processes against all tested CpGs, corrected for probes per gene."
-    return table(leading[: max(_FEWEST_PROCESSES, min(len(ewas.enriched), _MOST_PROCESSES))], columns, caption)
+    return leading_terms(enrichment, caption, significant=len(ewas.enriched), most=_MOST_PROCESSES)
 
 
 def ewas_section(ewas: Ewas) -> Section:

@@ -2,14 +2,13 @@
 
 import pandas as pd
 
-from cpgtrace.errors import listing
 from cpgtrace.report.blocks import Block, Column, Section, table
+from cpgtrace.report.enrichment import leading_terms
 from cpgtrace.report.figures import PURPLE, TOP_DOWN, bars, figure, shortened, text
 from cpgtrace.report.sankey import EVIDENCE, sankey
-from cpgtrace.results.base import p_value
 from cpgtrace.results.tracing import Tracing
 
-_FEWEST_TERMS, _MOST_TERMS = 10, 200
+_MOST_TERMS = 200
 
 
 def _by_process(tracing: Tracing) -> Block:
@@ -48,26 +47,12 @@ def _reach(reach: pd.DataFrame) -> Block:
 
 
 def _terms(enrichment: pd.DataFrame, significant: int) -> Block:
-    leading = enrichment[enrichment["term"] == enrichment["represented_by"]]
-    leading = leading[: max(_FEWEST_TERMS, min(significant, _MOST_TERMS))]
-    rows = leading.assign(
-        folded=leading["term"].map(enrichment["represented_by"].value_counts()) - 1,
-        genes=[listing(genes.split(";"), 4) for genes in leading["genes"]],
-    )
-    columns: dict[str, str | Column] = {
-        "name": "Process",
-        "term": "Term",
-        "genes_found": "Genes",
-        "genes_expected": "Expected",
-        "p": Column("p", p_value),
-        "fdr": Column("FDR", p_value),
-        "folded": "Like terms",
-        "genes": "Which genes",
-    }
     caption = (
         "The leading terms, corrected for probes per gene. Terms that rest on the same genes are folded into one row."
     )
-    return table(rows, columns, caption if significant else f"{caption} None is significant.")
+    if not significant:
+        caption += " None is significant."
+    return leading_terms(enrichment, caption, significant=significant, most=_MOST_TERMS, count_like_terms=True)
 
 
 def trace_section(tracing: Tracing) -> Section:
