@@ -7,19 +7,17 @@ widgets.cpgs = (box, data, part) => {
   const links = data.links ? records(data.links) : [];
   const steps = data.points && decoded(data.points.steps);
   const percent = (share) => (share == null ? "" : `${Math.round(100 * share)}%`);
-  const words = (heading, text) => ({ heading, text });
-  const numbers = (heading, name, text) => ({ heading, exact: (row) => row[name], text: (row) => (row[name] == null ? "" : text(row[name])) });
-  const columns = Object.entries({
-    cpg: words("CpG", (row) => row.cpg),
-    genes: words("Genes", (row) => row.genes?.replaceAll(";", ", ")),
-    chrom: words("Position", (row) => row.chrom && `${row.chrom}:${row.position}`),
-    gene_region: words("Gene region", (row) => row.gene_region?.replaceAll(";", ", ")),
-    island_relation: words("Island relation", (row) => row.island_relation),
-    mean_abs_shap: numbers(`Mean |SHAP| (${outcome.unit})`, "mean_abs_shap", (size) => size.toPrecision(3)),
-    weight: numbers("Weight", "weight", (share) => `${(100 * share).toFixed(2)}%`),
-    r: numbers(`r with ${outcome.name}`, "r", (r) => r.toFixed(2)),
-    folds_top: numbers("Leading in folds", "folds_top", percent),
-  }).filter(([name]) => data.columns[name]?.some((value) => value != null)).map(([, column]) => column);
+  const columns = filledColumns(data.columns, {
+    cpg: textColumn("CpG", (row) => row.cpg),
+    genes: textColumn("Genes", (row) => row.genes?.replaceAll(";", ", ")),
+    chrom: textColumn("Position", (row) => row.chrom && `${row.chrom}:${row.position}`),
+    gene_region: textColumn("Gene region", (row) => row.gene_region?.replaceAll(";", ", ")),
+    island_relation: textColumn("Island relation", (row) => row.island_relation),
+    mean_abs_shap: numberColumn(`Mean |SHAP| (${outcome.unit})`, "mean_abs_shap", (size) => size.toPrecision(3)),
+    weight: numberColumn("Weight", "weight", (share) => `${(100 * share).toFixed(2)}%`),
+    r: numberColumn(`r with ${outcome.name}`, "r", (r) => r.toFixed(2)),
+    folds_top: numberColumn("Leading in folds", "folds_top", percent),
+  });
 
   function drawAge(row) {
     const { ages, low, high, banded } = data.points;
@@ -80,11 +78,11 @@ widgets.cpgs = (box, data, part) => {
     if (row.chrom) drawLocus(row, itsLinks);
     part("links").hidden = !itsLinks.length;
     dataTable(part("links"), tableOf(itsLinks, [
-      words("Gene", (link) => link.gene),
-      words("Evidence", (link) => link.evidence.replaceAll("_", " ").replace("tss", "TSS")),
-      words("Enhancer", (link) => link.enhancer),
-      numbers("Distance to TSS (bp)", "distance", (bases) => bases.toLocaleString("en")),
-      words("Source", (link) => link.source),
+      textColumn("Gene", (link) => link.gene),
+      textColumn("Evidence", (link) => link.evidence.replaceAll("_", " ").replace("tss", "TSS")),
+      textColumn("Enhancer", (link) => link.enhancer),
+      numberColumn("Distance to TSS (bp)", "distance", (bases) => bases.toLocaleString("en")),
+      textColumn("Source", (link) => link.source),
     ]), { name: `${row.cpg}-links` });
   }
 

@@ -5,17 +5,15 @@ widgets.hits = (box, data, part) => {
   const cpgs = records(data.cpgs);
   const profiles = records(data.profiles);
   const pValue = (p) => (p < 0.001 ? p.toExponential(1) : p.toFixed(3));
-  const words = (heading, text) => ({ heading, text });
-  const numbers = (heading, name, text) => ({ heading, exact: (row) => row[name], text: (row) => (row[name] == null ? "" : text(row[name])) });
-  const columns = Object.entries({
-    cpg: words("CpG", (row) => row.cpg),
-    genes: words("Genes", (row) => row.genes?.replaceAll(";", ", ")),
-    chrom: words("Position", (row) => row.chrom && `${row.chrom}:${row.pos}`),
-    estimate: numbers(data.effect, "estimate", (estimate) => estimate.toPrecision(3)),
-    se: numbers("Standard error", "se", (error) => error.toPrecision(2)),
-    p: numbers("p", "p", pValue),
-    fdr: numbers("FDR", "fdr", pValue),
-  }).filter(([name]) => data.cpgs[name]?.some((value) => value != null)).map(([, column]) => column);
+  const columns = filledColumns(data.cpgs, {
+    cpg: textColumn("CpG", (row) => row.cpg),
+    genes: textColumn("Genes", (row) => row.genes?.replaceAll(";", ", ")),
+    chrom: textColumn("Position", (row) => row.chrom && `${row.chrom}:${row.pos}`),
+    estimate: numberColumn(data.effect, "estimate", (estimate) => estimate.toPrecision(3)),
+    se: numberColumn("Standard error", "se", (error) => error.toPrecision(2)),
+    p: numberColumn("p", "p", pValue),
+    fdr: numberColumn("FDR", "fdr", pValue),
+  });
 
   function show(row) {
     part("chosen").hidden = !row;

@@ -13,12 +13,15 @@ function followRoutes(box, plot, { nodes, columns, unit }) {
     const isOnRoute = (link) => chosen.some((route) => route.nodes.includes(source[link]) && route.nodes.includes(target[link]));
     const shade = (colour, link) => (isOnRoute(link) ? colour.replace(/[\d.]+\)$/, "0.65)") : "rgba(138,147,155,0.08)");
     Plotly.restyle(plot, { "link.color": [select.value ? colours.map(shade) : colours] });
-    const words = (heading, name) => ({ heading, text: (route) => route[name] });
     dataTable(list, tableOf(chosen, [
-      words("CpG", "cpg"), words("Evidence", "evidence"), words("Enhancer", "enhancer"), words("Gene", "gene"),
-      { heading: "Distance to TSS (bp)", exact: (route) => route.distance, text: (route) => route.distance?.toLocaleString("en") },
-      words("Source", "source"), words("Process", "process"),
-      { heading: unit, exact: (route) => route.flow, text: (route) => route.flow.toPrecision(2) },
+      textColumn("CpG", (route) => route.cpg),
+      textColumn("Evidence", (route) => route.evidence),
+      textColumn("Enhancer", (route) => route.enhancer),
+      textColumn("Gene", (route) => route.gene),
+      numberColumn("Distance to TSS (bp)", "distance", (bases) => bases.toLocaleString("en")),
+      textColumn("Source", (route) => route.source),
+      textColumn("Process", (route) => route.process),
+      numberColumn(unit, "flow", (flow) => flow.toPrecision(2)),
     ]), { name: "routes" });
   }
 

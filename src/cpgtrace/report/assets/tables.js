@@ -4,7 +4,20 @@
 const ROWS_PER_PAGE = 15;
 const POSITION = /^(?:chr)?(\w+):([\d,]+)(?:-([\d,]+))?$/;
 
-// Each column is { heading, text: row => its text, exact: row => its number }. Only columns of numbers have `exact`.
+// A column is { heading, text: row => its text, exact: row => its number }. Only columns of numbers have `exact`.
+function textColumn(heading, text) {
+  return { heading, text };
+}
+
+function numberColumn(heading, name, format) {
+  return { heading, exact: (row) => row[name], text: (row) => (row[name] == null ? "" : format(row[name])) };
+}
+
+// Those of `columns`, which are by name, for which `values` has anything to show.
+function filledColumns(values, columns) {
+  return Object.keys(columns).filter((name) => values[name]?.some((value) => value != null)).map((name) => columns[name]);
+}
+
 function tableOf(rows, columns) {
   const table = element("table");
   const kind = (column) => (column.exact ? "number" : "");
