@@ -9,6 +9,7 @@ from cpgtrace.cli.options import (
     CELLS_HELP,
     Age,
     ArrayFiles,
+    Control,
     FileScale,
     Folder,
     Format,
@@ -31,9 +32,7 @@ def compare(
     samples: Samples = None,
     by: Annotated[str | None, typer.Option(metavar="COLUMN", help="The column of groups, or of a number.")] = None,
     survival: Annotated[str | None, typer.Option(metavar="TIME,EVENT", help="The columns for a Cox model.")] = None,
-    control: Annotated[
-        str | None, typer.Option(metavar="LEVEL", help="The reference level. [default: one named like controls]")
-    ] = None,
+    control: Control = None,
     covariates: Annotated[
         str | None, typer.Option(metavar="A,B", help="Columns to adjust for, beside age and study.")
     ] = None,

@@ -11,6 +11,7 @@ from cpgtrace.cli.options import (
     Age,
     ArrayFiles,
     Cluster,
+    Control,
     Folder,
     Format,
     Inputs,
@@ -68,9 +69,7 @@ def train(
     survival: Annotated[
         str | None, typer.Option(metavar="TIME,EVENT", help="Predict the hazard of an event, from these two columns.")
     ] = None,
-    control: Annotated[
-        str | None, typer.Option(metavar="LEVEL", help="The reference level. [default: one named like controls]")
-    ] = None,
+    control: Control = None,
     covariates: Annotated[
         str | None, typer.Option(metavar="A,B", help="Sample columns that enter every model unpenalised.")
     ] = None,

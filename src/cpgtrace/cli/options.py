@@ -19,6 +19,9 @@ Format = Annotated[
     str | None, typer.Option(help="The input's format, such as bismark-merged, where the file does not prove one.")
 ]
 Age = Annotated[str | None, typer.Option(help="The column of ages, where more than one could be.")]
+Control = Annotated[
+    str | None, typer.Option(metavar="LEVEL", help="The reference level. [default: one named like controls]")
+]
 Scale = Annotated[Literal["auto", "beta", "percent", "m-value"], typer.Option(help="What the values are.")]
 MinDepth = Annotated[int | None, typer.Option(min=1, help="Sequencing: the reads that a beta needs. [default: 5]")]
 Genome = Annotated[str | None, typer.Option(help="Sequencing: a FASTA, to merge strands and keep only CpGs.")]
