@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from support import write
 
 from cpgtrace import InputError
-from cpgtrace.tabular.tables import read_table
+from cpgtrace.tabular.tables import open_table, read_table, whole_table
 from cpgtrace.tabular.values import to_numbers, without_missing
 
 ROWS = [["007", "NA", "1.5"], ["b", "two words", "2"], ["c", "", "3"]]
@@ -38,7 +38,8 @@ def test_a_table_is_the_same_however_it_was_saved(tmp_path, form):
 @pytest.mark.parametrize("above", ["", "\ufeff", "# made today\n", "id,word,number\n"])
 def test_an_optional_header_never_costs_the_first_row(tmp_path, above):
     path = write(tmp_path / "t.csv", above + CLEAN.partition("\n")[2])
-    assert read_table(path, "a table", header="optional").to_numpy().tolist() == ROWS
+    with open_table(path, "a table", header="optional") as layout:
+        assert whole_table(layout).to_numpy().tolist() == ROWS
 
 
 def test_a_workbooks_tab_of_notes_is_passed_over(tmp_path):

@@ -70,9 +70,9 @@ def whole_table(layout: Layout, columns: Sequence[int] | None = None) -> pd.Data
     return table
 
 
-def read_table(path: Path, kind: str, *, header: Header = "present", is_header: IsHeader | None = None) -> pd.DataFrame:
-    """A whole table as text, with the options of `open_table`. Without a header, columns are named "1", "2", ..."""
-    with open_table(path, kind, header=header, is_header=is_header) as layout:
+def read_table(path: Path, kind: str) -> pd.DataFrame:
+    """A whole table that has a header, as text. `kind` is like "a manifest"."""
+    with open_table(path, kind) as layout:
         return whole_table(layout)
 
 

@@ -21,6 +21,7 @@ from cpgtrace.workflow.job import Job
 from cpgtrace.workflow.run import run_job
 
 _SAMPLES, _CPGS, _TOP = 300, 6_000, 40
+_SEED = 0
 
 
 def _planted_and_found(truth: Truth, draft: Draft) -> Planted:
@@ -57,16 +58,16 @@ def _planted_and_found(truth: Truth, draft: Draft) -> Planted:
     return Planted(planted_and_found=pd.DataFrame(rows, columns=["planted", "found"]))
 
 
-def run_demo(out: Path, compute: Compute, seed: int = 0) -> None:
+def run_demo(out: Path, compute: Compute) -> None:
     """Simulate a cohort and its reference data, and run the default job on them."""
-    cohort = SimulatedCohort(_SAMPLES, _CPGS, seed)
+    cohort = SimulatedCohort(_SAMPLES, _CPGS, _SEED)
     # Beside the results, where the workers of a cluster can see the genome.
     with scratch_folder() if is_url(out) else scratch_beside(out) as folder:
         cohort.write_series_matrix(folder / "series_matrix.txt.gz")
         files, truth = write_study(cohort, folder)
         content = {
             "name": "A simulated study",
-            "seed": seed,
+            "seed": _SEED,
             "cohorts": [{"name": "simulated", "source": "series_matrix.txt.gz"}],
             "reference": files,
             "trace": {"top": _TOP},
