@@ -71,6 +71,11 @@ def test_a_cell_type_without_values_is_named(tmp_path):
         cell_reference(path)
 
 
+def test_a_reference_without_cpg_ids_says_so(tmp_path):
+    with pytest.raises(InputError, match="no ids in its column of CpGs"):
+        cell_reference(write(tmp_path / "cells.csv", "cpg,B,T\n" + ",0.1,0.9\n,0.8,0.3\n" * 4))
+
+
 @pytest.fixture
 def confounded():
     """Cases have more B cells, and differ from controls in nothing else."""

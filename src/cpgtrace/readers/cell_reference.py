@@ -109,6 +109,8 @@ def read_cell_reference(path: Path) -> pd.DataFrame:
     names = probe_names([cpg for rows in pieces for cpg in rows.cpgs])
     scale = evidence.decide(opened.scale, str(path))
     profiles = pd.DataFrame(TO_BETA[scale](values), names, types).groupby(level=0, sort=False).mean()
+    if list(profiles.index) == [""]:
+        raise InputError(f"{path} has no ids in its column of CpGs.")
     if empty := list(types[profiles.isna().all().to_numpy()]):
         raise InputError(f"{path} has no values for {listing(empty)}. Fill them in, or remove the cell type.")
     reference = profiles.dropna().astype(float)
