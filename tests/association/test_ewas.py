@@ -99,7 +99,7 @@ def test_shuffled_dogs_are_rejected_at_about_the_nominal_rate(data, tmp_path):
     dogs, rates = cpgtrace.ingest(data / "cohorts/dog/betas.csv.gz", tmp_path / "dogs.zarr"), []
     sheet, tree = pd.read_csv(data / "cohorts/dog/samples.csv"), data / "phylogeny/breed188_nj.nwk"
     for seed in range(5):
-        shuffled = sheet.assign(sample_id=np.random.default_rng(seed).permutation(sheet["sample_id"]))
+        shuffled = sheet.assign(sample_id=np.random.default_rng(seed).permutation(list(sheet["sample_id"])))
         options = {"formula": "age * weight_kg + sex", "tree": tree, "related_by": "tree_code", "boxcox": True}
         rates.append(cpgtrace.ewas(dogs, samples=shuffled, **options)["age:weight_kg_p"].lt(0.05).mean())
     assert 0.03 < np.mean(rates) < 0.08
