@@ -49,7 +49,9 @@ def test_no_donor_or_family_is_on_both_sides_and_inner_folds_never_see_the_test_
     for split in [*splits.outer, splits.final]:
         train = splits.sets[split.train]
         assert_apart(train, split.test)
-        np.testing.assert_array_equal(sum(fold.held_out for fold in split.inner), train)
+        times_held_out = sum(fold.held_out for fold in split.inner)
+        assert (times_held_out <= train).all()
+        assert times_held_out.sum() >= (0.7 if design == {"folds": 15} else 1) * train.sum()
         for fold in split.inner:
             assert not (splits.sets[fold.train] & ~train).any()
             assert_apart(splits.sets[fold.train], fold.held_out)
@@ -72,6 +74,29 @@ def test_five_folds_are_alike_in_age_and_need_sixteen_fits():
     assert len(splits.sets) == 16
     assert {split.test.sum() for split in splits.outer} == {40, 41}
     assert np.ptp([samples["age"][split.test].mean() for split in splits.outer]) < 2
+
+
+@pytest.mark.parametrize(
+    ("people", "cases", "folds", "sets"),
+    [(10_000, 5_000, 5, 9), (5_000, 2_500, 5, 12), (10_000, 500, 5, 16), (10_000, 5_000, "study", 16)],
+)
+def test_inner_folds_are_spared_only_where_they_are_alike_and_hold_enough_of_each_class(people, cases, folds, sets):
+    samples = pd.DataFrame({"study": np.arange(people) % 5})
+    splits = make_splits(samples, Classes(np.arange(people) < cases), folds=folds)
+    assert len(splits.sets) == sets
+    assert min(len(split.inner_rows) for split in splits.outer) >= 1_500
+    assert len(splits.final.inner_rows) == people
+
+
+def test_sixty_studies_left_out_in_turn_share_fifteen_inner_sets_of_whole_studies():
+    random = np.random.default_rng(0)
+    samples = pd.DataFrame({"age": random.uniform(0, 100, 1_800), "study": random.integers(60, size=1_800)})
+    splits = by_age(samples, folds="study")
+    assert len(splits.sets) == 60 + 15 + 1
+    for split in splits.outer:
+        for fold in split.inner:
+            trained_on = set(samples["study"][splits.sets[fold.train]])
+            assert not trained_on & set(samples["study"][fold.held_out | split.test])
 
 
 def test_holdouts_take_their_share_of_every_study_and_class():

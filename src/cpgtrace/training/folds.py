@@ -1,6 +1,6 @@
 """Which samples train and test each fit, in the outer folds and in the inner folds that tune and stack."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -15,8 +15,11 @@ from cpgtrace.targets.base import Target
 MIN_TRAINING_SAMPLES = 10
 _MIN_TRAINING_PEOPLE = 3
 INNER_FOLDS = 5
-# The other outer folds serve as the inner folds if there are this many of them.
-_REUSABLE_FOLDS = range(3, 13)
+_FEWEST_INNER_FOLDS = 3
+# More outer folds than this are tied into a few bundles, which serve as the inner folds.
+_MOST_UNBUNDLED, _BUNDLES = 13, 6
+# This many held-out people settle a penalty and a few weights, so a large cohort needs only some of its inner folds.
+_ENOUGH_HELD_OUT = 1_500
 
 
 class InnerFold(NamedTuple):
@@ -98,11 +101,29 @@ def _by_label(labels: np.ndarray) -> dict[object, np.ndarray]:
     return {label: labels == label for label in np.unique(labels).tolist()}
 
 
-class _Splitter:
-    """Makes splits, and numbers their distinct training sets."""
+def _bundled(folds: list[np.ndarray]) -> list[np.ndarray]:
+    """Many folds as a few of about equal size, and a few as they are."""
+    if len(folds) <= _MOST_UNBUNDLED:
+        return folds
+    bundles = np.zeros((_BUNDLES, len(folds[0])), bool)
+    for fold in sorted(folds, key=np.count_nonzero, reverse=True):
+        bundles[bundles.sum(axis=1).argmin()] |= fold
+    return list(bundles)
 
-    def __init__(self, target: Target, donors: np.ndarray, nested: bool, random: np.random.Generator) -> None:
-        self._target, self._donors, self._nested, self._random = target, donors, nested, random
+
+def _partners(own: int, count: int) -> list[int]:
+    """The others of `count` folds, as in the rounds of a tournament, so that two folds come early in each other's."""
+    return [partner for turn in range(count) if (partner := (turn - own) % count) != own]
+
+
+class _Splitter:
+    """Makes splits, and numbers their distinct training sets. Outer folds that were `drawn` at random are all alike."""
+
+    def __init__(
+        self, target: Target, donors: np.ndarray, random: np.random.Generator, *, nested: bool, drawn: bool
+    ) -> None:
+        self._target, self._donors, self._random = target, donors, random
+        self._nested, self._drawn = nested, drawn
         self._numbers: dict[bytes, int] = {}
         self.everyone = np.ones(len(target), bool)
 
@@ -120,35 +141,59 @@ class _Splitter:
         rest = train & self._strangers_to(held_out)
         return bool(rest.sum() >= train.sum() / 2) and not self._target[rest].shortfall()
 
-    def _inner_folds(self, train: np.ndarray, other_folds: list[np.ndarray]) -> list[InnerFold]:
-        """Where they are enough, the other outer folds are the inner folds. The set without folds j and k then serves
-        both j and k, so five folds need 16 fits instead of 36."""
-        folds = [fold & train for fold in other_folds]
-        if len(folds) not in _REUSABLE_FOLDS or not all(self._can_tune(train, held_out) for held_out in folds):
-            labels = np.full(len(train), -1)
-            labels[train] = balanced_folds(self._target.strata[train], self._donors[train], INNER_FOLDS, self._random)
-            folds = [labels == label for label in range(INNER_FOLDS)]
+    def _first_that_suffice(self, folds: list[np.ndarray]) -> list[np.ndarray]:
+        """The fewest of some folds that are alike which hold out enough people, of each kind such as cases."""
+        kinds = np.unique(self._target.kinds)
+        for count, held_out in enumerate(np.logical_or.accumulate(folds), 1):
+            fewest = min(len(np.unique(self._donors[held_out & (self._target.kinds == kind)])) for kind in kinds)
+            if fewest * len(kinds) >= _ENOUGH_HELD_OUT:
+                return folds[:count]
+        return folds
+
+    def _can_reuse(self, train: np.ndarray, folds: list[np.ndarray]) -> bool:
+        return len(folds) >= _FEWEST_INNER_FOLDS and all(self._can_tune(train, held_out) for held_out in folds)
+
+    def _as_inner(self, train: np.ndarray, folds: list[np.ndarray]) -> list[InnerFold]:
         if not self._nested:
             return []
         return [InnerFold(self._number(train & self._strangers_to(fold)), fold) for fold in folds if fold.any()]
 
-    def outer(self, repeat: int, fold: object, tests: dict[object, np.ndarray]) -> Split:
-        train = self._strangers_to(tests[fold])
-        if train.sum() < MIN_TRAINING_SAMPLES or len(set(self._donors[train])) < _MIN_TRAINING_PEOPLE:
-            raise InputError(f"Fold {fold} leaves too few samples or donors to train on: {train.sum()} samples.")
-        if shortfall := self._target[train].shortfall():
-            raise InputError(f"Fold {fold} leaves {shortfall} to train on. Choose other folds.")
-        inner = self._inner_folds(train, [test for label, test in tests.items() if label != fold])
-        return Split(repeat=repeat, fold=fold, train=self._number(train), test=tests[fold], inner=inner)
+    def _new_inner_folds(self, train: np.ndarray) -> list[InnerFold]:
+        labels = np.full(len(train), -1)
+        labels[train] = balanced_folds(self._target.strata[train], self._donors[train], INNER_FOLDS, self._random)
+        return self._as_inner(train, self._first_that_suffice([labels == label for label in range(INNER_FOLDS)]))
+
+    def _inner_folds(self, train: np.ndarray, test: np.ndarray, bundles: list[np.ndarray]) -> list[InnerFold]:
+        """Where they can be, the other outer folds are the inner folds. The set without folds j and k then serves both
+        j and k, so five folds need 16 fits instead of 36. Folds of one bundle share all their inner folds."""
+        own = next(place for place, bundle in enumerate(bundles) if bundle[test].all())
+        outside = self._strangers_to(bundles[own])
+        folds = [bundles[partner] & outside for partner in _partners(own, len(bundles))]
+        if not self._can_reuse(outside, folds):
+            return self._new_inner_folds(train)
+        return self._as_inner(outside, self._first_that_suffice(folds) if self._drawn else folds)
+
+    def outer(self, repeat: int, tests: dict[object, np.ndarray]) -> Iterator[Split]:
+        bundles = _bundled(list(tests.values()))
+        for fold, test in tests.items():
+            train = self._strangers_to(test)
+            if train.sum() < MIN_TRAINING_SAMPLES or len(set(self._donors[train])) < _MIN_TRAINING_PEOPLE:
+                raise InputError(f"Fold {fold} leaves too few samples or donors to train on: {train.sum()} samples.")
+            if shortfall := self._target[train].shortfall():
+                raise InputError(f"Fold {fold} leaves {shortfall} to train on. Choose other folds.")
+            inner = self._inner_folds(train, test, bundles)
+            yield Split(repeat=repeat, fold=fold, train=self._number(train), test=test, inner=inner)
 
     def final(self, folds: list[np.ndarray]) -> Split:
-        inner = self._inner_folds(self.everyone, folds)
+        """The outer `folds` cost nothing more as its inner folds."""
+        reusable = self._can_reuse(self.everyone, folds)
+        inner = self._as_inner(self.everyone, folds) if reusable else self._new_inner_folds(self.everyone)
         return Split(repeat=0, fold="all", train=self._number(self.everyone), test=~self.everyone, inner=inner)
 
 
-def final_split(target: Target, donors: np.ndarray, *, nested: bool = True, seed: int = 0) -> Splits:
+def final_split(target: Target, donors: np.ndarray, *, seed: int = 0) -> Splits:
     """For training one clock on all samples, without testing it."""
-    splitter = _Splitter(target, donors, nested, np.random.default_rng(seed))
+    splitter = _Splitter(target, donors, np.random.default_rng(seed), nested=True, drawn=True)
     final = splitter.final([])
     return Splits(sets=splitter.sets, outer=[], final=final, donors=donors, grouped_by=[])
 
@@ -186,7 +231,7 @@ def make_splits(
         return _by_label(balanced_folds(target.strata, donors, folds, random) + 1)
 
     by_repeat = [tests_of_one_repeat() for _ in range(repeats)]
-    splitter = _Splitter(target, donors, nested, random)
-    outer = [splitter.outer(repeat, fold, tests) for repeat, tests in enumerate(by_repeat, 1) for fold in tests]
+    splitter = _Splitter(target, donors, random, nested=nested, drawn=isinstance(folds, int))
+    outer = [split for repeat, tests in enumerate(by_repeat, 1) for split in splitter.outer(repeat, tests)]
     final = splitter.final(list(by_repeat[0].values()))
     return Splits(sets=splitter.sets, outer=outer, final=final, donors=donors, grouped_by=grouped_by)
