@@ -92,7 +92,7 @@ def test_a_saved_clock_of_risk_uses_age_and_sex_and_says_which_sample_lacks_them
 
 
 def test_a_clock_remembers_its_idat_processing_and_warns_of_another(tmp_path, monkeypatch):
-    write_clock(linear([10, 10], 0, preprocessing="noob"), tmp_path / "clock")
+    write_clock(replace(linear([10, 10], 0), preprocessing="noob"), tmp_path / "clock")
     chosen = choose_clocks(tmp_path / "clock")
     assert usual_preprocessing(chosen) == "noob"
     monkeypatch.setattr(Input, "processing", "raw")

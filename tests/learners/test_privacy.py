@@ -53,5 +53,5 @@ def test_no_number_in_a_saved_member_is_someones_age_or_beta(tmp_path, name, ste
 
 def test_a_lightgbm_model_does_not_give_even_the_rough_extremes_of_a_cpg():
     betas = np.random.default_rng(0).uniform(0.3, 0.6, (40, 3))
-    text = LEARNERS["lightgbm"](trees=5).fit(betas, betas[:, 0]).preferred_.predictor.booster.model_to_string()
+    text = LEARNERS["lightgbm"](trees=5).fit(betas, betas[:, 0]).preferred_.predictor.text
     assert "feature_infos=[0:1] [0:1] [0:1]\n" in text

@@ -176,8 +176,6 @@ def make_clock(
     floor: float | None = None,
     outcome: Outcome = AGE,
     interval: Interval | None = None,
-    background: pd.Index | None = None,
-    preprocessing: str | None = None,
 ) -> Clock:
     """A clock of `intercept` plus the weighted `members` (by default their average), then the steps `after`.
 
@@ -195,6 +193,4 @@ def make_clock(
     )
     steps = (model, *after) if floor is None else (model, *after, Floor(floor))
     cpgs = pd.DataFrame({"mean": means.iloc[used].astype(float), "weight": 1 / max(len(used), 1)})
-    return Clock(
-        name, cpgs, steps, interval=interval, outcome=outcome, background=background, preprocessing=preprocessing
-    )
+    return Clock(name, cpgs, steps, interval=interval, outcome=outcome)

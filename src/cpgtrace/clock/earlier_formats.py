@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from cpgtrace.clock.clock import Clock
+from cpgtrace.clock.forest import Forest
 from cpgtrace.clock.likelihoods import Binomial, Normal
 from cpgtrace.clock.members import Members
 from cpgtrace.clock.predictors import Linear, Member, Waves
-from cpgtrace.clock.saved_predictors import SavedTrees
+from cpgtrace.clock.trees import Trees
 from cpgtrace.errors import InputError, warn
 from cpgtrace.targets.age import to_years
 
@@ -38,10 +39,14 @@ def _faults_of_cpgs(cpgs: pd.DataFrame, model: Members, background: pd.Index | N
             yield "the rows of cpgs.csv are no longer in their order, by which the members find them"
 
 
+def _forest_of(member: Member) -> Forest | None:
+    return member.predictor.forest if isinstance(member.predictor, Trees) else None
+
+
 def _faults_of_member(name: str, member: Member, means: np.ndarray) -> Iterator[str]:
-    predictor = member.predictor
-    if isinstance(predictor, SavedTrees) and predictor.forest.feature_count != len(member.columns):
-        yield f"{name}.csv has {len(member.columns):,} rows, and its trees take {predictor.forest.feature_count:,}"
+    predictor, forest = member.predictor, _forest_of(member)
+    if forest and forest.feature_count != len(member.columns):
+        yield f"{name}.csv has {len(member.columns):,} rows, and its trees take {forest.feature_count:,}"
     has_tables = isinstance(predictor, Linear | Waves | Binomial | Normal)
     if has_tables and any(np.isnan(parameters).any() for parameters in vars(predictor).values()):
         yield f"a file of {name} has incomplete rows"
@@ -58,9 +63,9 @@ def _faults_of_elastic_net(clock: Clock, model: Members) -> Iterator[str]:
     net, boosted = model.members.get("elastic_net"), model.members.get("xgboost")
     if net is None or boosted is None or clock.interval is None or net.adult_age != boosted.adult_age:
         return
-    if not isinstance(boosted.predictor, SavedTrees):
+    if not (forest := _forest_of(boosted)):
         return
-    start = boosted.predictor.forest.base_score
+    start = forest.base_score
     start_in_years = float(to_years(np.array(start), boosted.adult_age))
     is_far_from_mean = abs(start_in_years - clock.interval.age_mean) > clock.interval.age_spread
     was_set_by_user = is_far_from_mean or start == round(start, 2)
@@ -85,7 +90,7 @@ def _is_round(count: int) -> bool:
 
 def _doubts(model: Members) -> Iterator[str]:
     """Counts that an unusual setting could explain, but a cut file explains better."""
-    boosters = [member for member in model.members.values() if isinstance(member.predictor, SavedTrees)]
+    boosters = [member for member in model.members.values() if _forest_of(member)]
     most_boosted = max((len(member.columns) for member in boosters), default=0)
     for name, member in model.members.items():
         if not isinstance(member.predictor, Waves):

@@ -1,5 +1,6 @@
 """The usual model of a clock: a weighted sum of its members' values."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self
@@ -8,12 +9,17 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel, Field
 
-from cpgtrace.clock.predictors import Member
-from cpgtrace.clock.saved_predictors import READERS
+from cpgtrace.clock.likelihoods import Binomial, Normal
+from cpgtrace.clock.predictors import Linear, Member, Predictor, Waves
 from cpgtrace.clock.steps import Contributions, Flow, Model, Needs
+from cpgtrace.clock.trees import LightGBMTrees, XGBoostTrees
 from cpgtrace.targets.age import to_years
 
 _TINY = 1e-6
+# Each makes a predictor from the stem, table and intercept of its `write`.
+READERS: dict[str, Callable[[Path, pd.DataFrame, float], Predictor]] = {
+    predictor.kind: predictor.read for predictor in (Linear, Waves, XGBoostTrees, LightGBMTrees, Binomial, Normal)
+}
 
 
 class MemberRecord(BaseModel, defer_build=True):

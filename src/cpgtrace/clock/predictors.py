@@ -1,11 +1,8 @@
 """Fitted models in the form that a clock keeps: no pickle, and no training sample's values."""
 
-import atexit
-import warnings
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
-from typing import Any, ClassVar, Protocol, Self
+from typing import ClassVar, Protocol, Self
 
 import numpy as np
 import pandas as pd
@@ -147,71 +144,3 @@ class Waves:
         cosines, sines = waves[["cosine", "sine"]].to_numpy().T
         loadings, frequencies = (part.filter(regex=r"^pc\d").to_numpy() for part in (table, waves))
         return cls(centre, scale, coefficients, loadings, frequencies.T, cosines, sines, intercept)
-
-
-@lru_cache(maxsize=4)
-def _tree_explainer(booster: Any) -> Any:
-    """TreeSHAP along the trees' own paths, which needs no background samples."""
-    # In a notebook without widgets, shap's progress bar complains on import.
-    warnings.filterwarnings("ignore", "IProgress not found")
-    import shap
-
-    return shap.TreeExplainer(booster, feature_perturbation="tree_path_dependent")
-
-
-# A booster that outlives its library's module cannot be freed, and prints a traceback.
-atexit.register(_tree_explainer.cache_clear)
-
-
-def _tree_shap(booster: Any, betas: np.ndarray) -> tuple[np.ndarray, float]:
-    explainer = _tree_explainer(booster)
-    values = explainer.shap_values(betas.astype(np.float32), check_additivity=False)
-    return values.astype(float), float(np.ravel(explainer.expected_value)[0])
-
-
-@dataclass(frozen=True)
-class XGBoostTrees:
-    """An `xgboost.Booster`, saved as JSON."""
-
-    kind: ClassVar[str] = "xgboost"
-    booster: Any
-
-    def score(self, betas: np.ndarray) -> np.ndarray:
-        return self.booster.inplace_predict(betas.astype(np.float32))
-
-    def contributions(self, betas: np.ndarray, means: np.ndarray) -> tuple[np.ndarray, float]:
-        return _tree_shap(self.booster, betas)
-
-    def write(self, stem: Path) -> tuple[pd.DataFrame, float]:
-        Path(f"{stem}.json").write_bytes(self.booster.save_raw("json"))
-        return pd.DataFrame(), 0.0
-
-    @classmethod
-    def from_text(cls, text: str) -> Self:
-        import xgboost
-
-        return cls(xgboost.Booster({"nthread": 1}, model_file=bytearray(text.encode())))
-
-
-@dataclass(frozen=True)
-class LightGBMTrees:
-    """A `lightgbm.Booster`, saved as text."""
-
-    kind: ClassVar[str] = "lightgbm"
-    booster: Any
-
-    def score(self, betas: np.ndarray) -> np.ndarray:
-        return self.booster.predict(betas.astype(np.float32), num_threads=1)
-
-    def contributions(self, betas: np.ndarray, means: np.ndarray) -> tuple[np.ndarray, float]:
-        return _tree_shap(self.booster, betas)
-
-    def write(self, stem: Path) -> tuple[pd.DataFrame, float]:
-        Path(f"{stem}.txt").write_bytes(self.booster.model_to_string().encode())
-        return pd.DataFrame(), 0.0
-
-    @classmethod
-    def from_text(cls, text: str) -> Self:
-        import lightgbm
-
-        return cls(lightgbm.Booster(model_str=text))

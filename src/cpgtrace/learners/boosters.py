@@ -2,20 +2,18 @@
 
 import math
 import re
-from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import clone
 
-from cpgtrace.clock.predictors import LightGBMTrees, Member, Predictor, XGBoostTrees
+from cpgtrace.clock.predictors import Member, Predictor
+from cpgtrace.clock.trees import LightGBMTrees, XGBoostTrees
 from cpgtrace.learners.base import Learner, as_member
 from cpgtrace.learners.ranking import best_correlated
+from cpgtrace.learners.turns import Objective, as_one_model, boost_in_turns
 from cpgtrace.targets.base import Target
 from cpgtrace.targets.number import Number, linearised
-
-# Takes the trees' scores so far, and the library's data, to the loss's first and second derivatives by sample.
-Objective = Callable[[np.ndarray, Any], tuple[np.ndarray, np.ndarray]]
 
 _GRID = 512
 # The golden section, so that no grid point is a round decimal or a ratio of read counts.
@@ -24,9 +22,10 @@ _GRID_OFFSET = 0.381966
 HALF_CELL = np.float32(0.5 / _GRID)
 # XGBoost fills a histogram of every column for every node, so its time follows the number of bins.
 _XGBOOST_BINS = 12
+_SAMPLES_FOR_BINS = 1_500
 _IMPORTANCE_TREES = 200
 _DITHER = 0.02
-_DRAFT_RATE, _MOST_DRAFT_SPEEDUP = 0.2, 4
+_DRAFT_RATE, _MOST_DRAFT_SPEEDUP, _FEWEST_DRAFT_CPGS = 0.2, 4, 250
 # A class or an event says less about a sample than a number does, so its trees take smaller steps.
 _LIKELIHOOD_PACE = 0.4
 
@@ -38,13 +37,12 @@ def on_grid(betas: np.ndarray) -> np.ndarray:
 
 def without_ranges(booster: Any) -> LightGBMTrees:
     """A LightGBM model notes each CpG's lowest and highest beta, which prediction never uses. They become 0 and 1."""
-    import lightgbm
 
     def blanked(line: re.Match[str]) -> str:
         return re.sub(r"\[[^]]*\]", "[0:1]", line.group())
 
     text = re.sub(r"^feature_infos=.*", blanked, booster.model_to_string(), count=1, flags=re.MULTILINE)
-    return LightGBMTrees(lightgbm.Booster(model_str=text))
+    return LightGBMTrees(text)
 
 
 def _column_share(columns: int, richness: float) -> float:
@@ -73,7 +71,7 @@ class Booster(Learner):
 
     def __init__(
         self,
-        trees: int = 500,
+        trees: int = 400,
         rate: float = 0.05,
         depth: int = 3,
         max_cpgs: int | None = None,
@@ -88,11 +86,14 @@ class Booster(Learner):
         self.random_state = random_state
 
     def draft(self) -> Self:
-        """Fewer trees that take larger steps, unless those are already large or `params` are given."""
+        """Fewer trees, with larger steps and fewer CpGs, unless the steps are already large or there are `params`."""
         speedup = min(_DRAFT_RATE / self.rate, _MOST_DRAFT_SPEEDUP)
         if speedup <= 1 or self.params:
             return self
-        return clone(self).set_params(trees=math.ceil(self.trees / speedup), rate=speedup * self.rate)
+        draft = clone(self).set_params(trees=math.ceil(self.trees / speedup), rate=speedup * self.rate)
+        if self.max_cpgs and self.max_cpgs > _FEWEST_DRAFT_CPGS:
+            draft.set_params(max_cpgs=max(self.max_cpgs // 2, _FEWEST_DRAFT_CPGS))
+        return draft
 
     def _tree_params(self, samples: int, columns: int) -> dict[str, Any]:
         raise NotImplementedError
@@ -138,6 +139,7 @@ class XGBoost(Booster):
             "max_depth": self.depth,
             "max_bin": _XGBOOST_BINS,
             "colsample_bytree": _column_share(columns, richness=2.5),
+            "colsample_bynode": 0.5,
         }
         return _xgboost_params(samples, self.random_state) | shape
 
@@ -146,7 +148,7 @@ class XGBoost(Booster):
         return {
             "objective": "reg:pseudohubererror",
             "huber_slope": 0.5 * spread,
-            "max_delta_step": spread,
+            "max_delta_step": 0.3 * spread,
             "base_score": response.mean(),
             "eta": self.rate,
         }
@@ -159,30 +161,22 @@ class XGBoost(Booster):
     ) -> Predictor:
         import xgboost
 
-        return XGBoostTrees(xgboost.train(params, xgboost.DMatrix(betas, response, nthread=1), self.trees, obj=loss))
+        if self.params:
+            data = xgboost.DMatrix(betas, response, nthread=1)
+            return XGBoostTrees.of(xgboost.train(params, data, self.trees, obj=loss))
+        count = min(round(1 / params["colsample_bytree"]), self.trees)
+        # The columns come best first, so dealing them out makes the groups equally strong.
+        groups = [np.arange(first, betas.shape[1], count) for first in range(count)]
+        boosters = boost_in_turns(betas, response, groups, params | {"colsample_bytree": 1}, self.trees, loss)
+        return as_one_model(boosters, groups)
 
 
 def xgboost_importance(betas: np.ndarray, values: np.ndarray, seed: int) -> np.ndarray:
-    """Each column's total gain over 200 trees. Every tree sees a few columns, so correlated CpGs each get a turn.
-
-    XGBoost's own column sampling still sums every column for every tree. So random groups of columns each have a
-    booster, and these take turns at one common residual.
-    """
-    import xgboost
-
-    params = _xgboost_params(len(values), seed) | {"base_score": 0, "eta": 0.05, "max_depth": 3}
+    """Each column's total gain over 200 trees. Every tree sees a few columns, so correlated CpGs each get a turn."""
+    params = _xgboost_params(len(values), seed) | {"base_score": values.mean(), "eta": 0.05, "max_depth": 3}
     order = np.random.default_rng(seed).permutation(betas.shape[1])
     groups = np.array_split(order, round(1 / _column_share(len(order), richness=10)))
-    matrices = [
-        xgboost.QuantileDMatrix(betas.take(columns, axis=1), max_bin=params["max_bin"], nthread=1) for columns in groups
-    ]
-    boosters = [xgboost.Booster(params, [matrix]) for matrix in matrices]
-    fits = np.zeros((len(groups), len(values)))
-    for tree in range(_IMPORTANCE_TREES):
-        turn, group = divmod(tree, len(groups))
-        excess = values.mean() + fits.sum(axis=0) - values
-        boosters[group].boost(matrices[group], turn, grad=excess, hess=np.ones(len(values)))
-        fits[group] = boosters[group].predict(matrices[group], output_margin=True)
+    boosters = boost_in_turns(betas, values, groups, params, _IMPORTANCE_TREES)
     gains = np.zeros(len(order))
     for columns, booster in zip(groups, boosters, strict=True):
         found = booster.get_score(importance_type="total_gain")
@@ -198,7 +192,7 @@ class LightGBM(Booster):
             "extra_trees": True,
             "colsample_bytree": _column_share(columns, richness=5),
             "subsample": 0.7,
-            "max_bin": 31,
+            "max_bin": 15,
         }
 
     def _tree_params(self, samples: int, columns: int) -> dict[str, Any]:
@@ -207,6 +201,7 @@ class LightGBM(Booster):
             "subsample_freq": 1,
             "min_child_samples": int(np.clip(samples // 10, 1, 5)),
             "min_data_in_bin": 1,
+            "bin_construct_sample_cnt": _SAMPLES_FOR_BINS,
             "feature_pre_filter": False,
             "random_state": self.random_state,
             "deterministic": True,
@@ -216,7 +211,7 @@ class LightGBM(Booster):
 
     def _robust_loss(self, response: np.ndarray) -> dict[str, Any]:
         # Huber's gradient is capped at alpha, and random split points fit less per tree, so the steps are larger.
-        return {"objective": "huber", "alpha": 0.15 * (response.std() or 1.0), "learning_rate": 2.5 * self.rate}
+        return {"objective": "huber", "alpha": 0.15 * (response.std() or 1.0), "learning_rate": 3 * self.rate}
 
     def _squared_loss(self) -> dict[str, Any]:
         return {"objective": "l2", "learning_rate": _LIKELIHOOD_PACE * self.rate, "reg_lambda": 10}
@@ -227,7 +222,8 @@ class LightGBM(Booster):
         import lightgbm
 
         params = {"num_threads": 1} | params | ({"objective": loss} if loss else {})
-        return without_ranges(lightgbm.train(params, lightgbm.Dataset(betas + HALF_CELL, response), self.trees))
+        data = lightgbm.Dataset(betas + HALF_CELL, response)
+        return without_ranges(lightgbm.train(params, data, self.trees, keep_training_booster=True))
 
 
 class GradientBoosting(LightGBM):

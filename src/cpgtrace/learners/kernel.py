@@ -100,10 +100,10 @@ class KernelRidge(Learner):
     def candidate_estimates(self, betas: np.ndarray, depths: np.ndarray | None = None) -> np.ndarray:
         """The penalties of one scale share their features."""
         estimates = np.empty((len(self.candidates_), len(betas)))
+        all_waves = [_in_single_precision(cast(Waves, member.predictor)) for member in self.candidates_]
         for start in range(0, len(betas), _SAMPLES_PER_PIECE):
             rows, features = slice(start, start + _SAMPLES_PER_PIECE), {}
-            for place, (member, link) in enumerate(zip(self.candidates_, self._links, strict=True)):
-                waves = _in_single_precision(cast(Waves, member.predictor))
+            for place, (member, waves, link) in enumerate(zip(self.candidates_, all_waves, self._links, strict=True)):
                 if link not in features:
                     features[link] = waves.features(betas[rows, member.columns])
                 estimates[place, rows] = link.to_values(waves.combine(*features[link]))

@@ -17,15 +17,12 @@ T = TypeVar("T")
 _FILE_NAME = re.compile(r"[0-9a-f]{32}")
 _HARMLESS = {
     "numpy": {"dtype", "ndarray", "_frombuffer", "_reconstruct", "scalar"},
-    "collections": {"defaultdict", "OrderedDict"},
     "builtins": {"bytearray", "set"},
-    "xgboost": {"Booster"},
-    "lightgbm": {"Booster"},
 }
 
 
 class Keep(Enum):
-    """How long a task's result is worth keeping. It must be arrays, boosters, or cpgtrace's dataclasses of them."""
+    """How long a task's result is worth keeping. It must be arrays, or cpgtrace's dataclasses of them."""
 
     NOT = auto()
     UNTIL_FINISHED = auto()
@@ -34,7 +31,7 @@ class Keep(Enum):
 
 
 class _DataOnly(pickle.Unpickler):
-    """A run folder may come from someone else, so only arrays, boosters and cpgtrace's own records are loaded."""
+    """A run folder may come from someone else, so only arrays and cpgtrace's own records are loaded."""
 
     def find_class(self, module: str, name: str) -> Any:
         package = module.partition(".")[0]

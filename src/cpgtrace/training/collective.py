@@ -25,7 +25,8 @@ from distributed import Client, Future, wait
 from distributed.comm import get_address_host
 
 from cpgtrace.clock.clock import filled
-from cpgtrace.clock.predictors import Member, Predictor, XGBoostTrees
+from cpgtrace.clock.predictors import Member, Predictor
+from cpgtrace.clock.trees import XGBoostTrees
 from cpgtrace.cohort.blocks import Gathered, assemble
 from cpgtrace.errors import InputError
 from cpgtrace.learners.base import as_member
@@ -110,7 +111,7 @@ def _xgboost_part(
 
     with xgboost.config_context(verbosity=0), CommunicatorContext(**peers, dmlc_timeout=60 * _PEER_MINUTES):
         data = xgboost.DMatrix(np.concatenate(betas), np.concatenate(target), nthread=1)
-        return XGBoostTrees(xgboost.train(params, data, trees))
+        return XGBoostTrees.of(xgboost.train(params, data, trees))
 
 
 def _xgboost(client: Client, shards: list[_Shard], params: dict[str, Any], trees: int) -> Predictor:

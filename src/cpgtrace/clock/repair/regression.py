@@ -23,9 +23,12 @@ class Design:
     def precisions(self, weights: np.ndarray) -> np.ndarray:
         """sample x term x term posterior precisions, I + X' W X, from sample x CpG inverse variances (0 at gaps).
 
-        One matrix product serves all the samples, and only one triangle is computed.
+        One matrix product serves all the samples, and only one triangle is computed. Samples that all have the same
+        weights, as complete ones do, get one precision, which is broadcast.
         """
         terms = self.matrix.shape[1]
+        if len(weights) > 1 and (weights == weights[0]).all():
+            return np.broadcast_to(self.precisions(weights[:1]), (len(weights), terms, terms))
         triangles = weights @ self._products
         precisions = np.empty((len(weights), terms, terms))
         precisions[:, self._rows, self._columns] = triangles
@@ -38,6 +41,11 @@ class Design:
         Given only a leading block of the precisions, it fits only those leading terms.
         """
         terms = precisions.shape[1]
+        is_broadcast = len(precisions) > 1 and precisions.strides[0] == 0
+        if is_broadcast:
+            covariance = np.linalg.inv(precisions[0])
+            coefficients = weighted_values @ self.matrix[:, :terms] @ covariance
+            return Posterior(coefficients, np.full(len(precisions), covariance[0, 0]))
         right_sides = np.zeros((len(precisions), terms, 2))
         right_sides[:, :, 0] = weighted_values @ self.matrix[:, :terms]
         right_sides[:, 0, 1] = 1
