@@ -4,7 +4,6 @@ import io
 from pathlib import Path
 from typing import NamedTuple
 
-import obonet
 import pandas as pd
 
 from cpgtrace.errors import InputError, listing, warn
@@ -31,6 +30,8 @@ class Processes(NamedTuple):
 
 def read_processes(path: Path) -> Processes:
     """The terms of the biological_process namespace that are not obsolete."""
+    import obonet  # It loads networkx, which jobs without an ontology need not wait for.
+
     with reading_whole(path, "an ontology in OBO"):
         with opened_text(path) as file:
             lines = [line for line in file if line.startswith(_NEEDED_LINES) or not line.strip()]

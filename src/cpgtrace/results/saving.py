@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import pandas as pd
+import pyarrow.parquet as pq
 
 from cpgtrace.errors import InputError
 from cpgtrace.results.base import Result
@@ -40,7 +41,7 @@ def save_results(results: Iterable[Result], folder: Path) -> None:
         kind, declared = type(result), result.declared_tables()
         for name, rows in result.tables().items():
             if declared[name].for_figures:
-                rows.to_parquet(_path(folder, kind, name), index=False)
+                rows.to_parquet(_path(folder, kind, name), index=False, use_dictionary=False, write_statistics=False)
             else:
                 write_csv(_with_declared_columns(rows, declared[name]), _path(folder, kind, name))
         facts = json.loads(result.model_dump_json(exclude=set(declared)))
@@ -64,7 +65,7 @@ def _read(folder: Path, kind: type[Result], name: str) -> pd.DataFrame:
             raise InputError(f"{_path(folder, kind, name)} has lost its column {absent[0]!r}.")
         return rows
     with reading(path := _path(folder, kind, name), "a saved result"), path.open("rb") as file:
-        return pd.read_parquet(file)
+        return pq.ParquetFile(file).read().to_pandas()
 
 
 def load_results(folder: Path) -> list[Result]:

@@ -19,7 +19,6 @@ from cpgtrace.tracing.trace import Trace, trace_cpgs
 from cpgtrace.workflow.cpgs import describe_cpgs, placed
 from cpgtrace.workflow.explanation import Explanation, explain_samples
 from cpgtrace.workflow.folder import Draft
-from cpgtrace.workflow.motifs import scan_motifs
 from cpgtrace.workflow.references import References
 from cpgtrace.workflow.summaries import people_in_groups
 from cpgtrace.workflow.validation import TRAINING
@@ -101,6 +100,8 @@ def follow_cpgs(executor: Executor, subject: Subject, references: References, dr
             cpgs = cpgs.join(stability)
             draft.add(people)
     if reference.genome:
+        from cpgtrace.workflow.motifs import scan_motifs  # It loads numba.
+
         with draft.stage("scan"):
             motifs, near_cpgs = scan_motifs(
                 executor,

@@ -60,7 +60,7 @@ class Explanation:
     @property
     def explains_samples(self) -> bool:
         """What is expected of a sample depends on its age, if the clock is one of age."""
-        return self.clock.outcome.kind != "age" or int(self.cohort["age"].count()) >= FEWEST_AGES
+        return self.clock.outcome.kind != "age" or sample_table(self.cohort)["age"].count() >= FEWEST_AGES
 
 
 class SampleExplanations(NamedTuple):
@@ -91,7 +91,7 @@ def explain(
             predicted[batch.rows] = batch.predicted
             yield batch
 
-    cpgs, examples = importance(batches(), clock, cohort["age"].to_numpy())
+    cpgs, examples = importance(batches(), clock, sample_table(cohort)["age"].to_numpy())
     if held_out:
         telling = telling_cpgs(cpgs["weight"])
         betas = pd.DataFrame(explainer.betas(telling), sample_ids(cohort), telling)

@@ -90,7 +90,7 @@ def _describe(
     validation_notes = [
         f"{name}: {note}" for name, cohort in cohorts.validation.items() for note in cohort.attrs["notes"]
     ]
-    by_cpg = pd.Series(used["cpg_missing"].to_numpy())
+    by_cpg = pd.Series(used["cpg_missing"].values)
     pairs = cohorts.duplicates.groupby(["cohort", "other_cohort", "found_by"], as_index=False)
     return Quality(
         notes=[*used.attrs["notes"], *validation_notes],
@@ -115,7 +115,7 @@ def control_quality(executor: Executor, job: Job, cohorts: Cohorts, manifest: pd
     samples = sample_table(cohort)
     origin = samples.get("cohort", pd.Series(job.cohorts[0].name, samples.index)).astype("str")
     studies = study_labels(samples).replace("", None).fillna(origin).fillna("")
-    table = pd.DataFrame({"age": samples["age"], "missing": cohort["sample_missing"].to_numpy(), "study": studies})
+    table = pd.DataFrame({"age": samples["age"], "missing": cohort["sample_missing"].values, "study": studies})
 
     enough = _well_measured(table["missing"], origin, settings.min_measured)
     cohort, studies = keep_samples(cohort, enough, "with too few values"), studies[enough]

@@ -10,7 +10,6 @@ import xarray as xr
 
 from cpgtrace.association.formula import numeric_column
 from cpgtrace.association.relatedness.covariance import Relatedness
-from cpgtrace.association.relatedness.mantel import mantel, methylation_distances
 from cpgtrace.association.relatedness.pagel import pagel_lambda
 from cpgtrace.cohort.columns import is_simulated
 from cpgtrace.cohort.dataset import sample_ids
@@ -50,6 +49,8 @@ def describe_relatives(
     """The traits' `signals` and, given a cohort, its distances and their Mantel test."""
     tables = {"trait_signals": signals} if len(signals) else {}
     if cohort is not None and permutations:
+        from cpgtrace.association.relatedness.mantel import mantel, methylation_distances  # It loads numba.
+
         is_drawn = np.random.default_rng(seed).permutation(cohort.sizes["sample"]) < MOST_MANTEL_SAMPLES
         cohort = cohort.isel(sample=np.flatnonzero(is_drawn))
         ids, distances = sample_ids(cohort), methylation_distances(executor, cohort)
