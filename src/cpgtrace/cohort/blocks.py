@@ -15,6 +15,7 @@ from cpgtrace.runtime.tasks import Task, shared
 T = TypeVar("T")
 _SHARE_OF_MEMORY_TO_KEEP = 0.3
 _ASSUMED_MEMORY = 4e9
+_CELLS_IN_CACHE = 2**18
 
 
 @dataclass(frozen=True)
@@ -29,8 +30,10 @@ def assemble(pieces: Sequence[Gathered], cpgs: np.ndarray) -> np.ndarray:
     """The CpG x sample values of `cpgs`, in that order, out of pieces that hold them all."""
     values = np.empty((len(cpgs), pieces[0].values.shape[1]), np.float32)
     for piece in pieces:
-        inside = (cpgs >= piece.cpgs[0]) & (cpgs <= piece.cpgs[-1])
-        values[inside] = piece.values[piece.cpgs.searchsorted(cpgs[inside])]
+        inside = np.flatnonzero((cpgs >= piece.cpgs[0]) & (cpgs <= piece.cpgs[-1]))
+        # In short runs, since NumPy first copies the chosen rows, and a copy that fits the cache costs next to nothing.
+        for rows in np.array_split(inside, 1 + len(inside) * values.shape[1] // _CELLS_IN_CACHE):
+            values[rows] = piece.values[piece.cpgs.searchsorted(cpgs[rows])]
     return values
 
 

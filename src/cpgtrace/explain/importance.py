@@ -22,7 +22,7 @@ def saving(batches: Iterable[Explained], clock: Clock, samples: pd.Index, path: 
     schema = pa.schema(leading + [(cpg, pa.float32()) for cpg in clock.cpgs.index])
     with (
         output_file(path) as draft,
-        pq.ParquetWriter(draft, schema, use_dictionary=False, write_statistics=False) as writer,
+        pq.ParquetWriter(draft, schema, compression="none", use_dictionary=False, write_statistics=False) as writer,
     ):
         for batch in batches:
             by_cpg = np.ascontiguousarray(batch.years.T)

@@ -21,6 +21,14 @@ class Level:
     shares: sparse.csr_array
 
 
+def _largest(sizes: np.ndarray, count: int) -> np.ndarray:
+    """The places of each row's `count` largest sizes, in falling order."""
+    if count == sizes.shape[1]:
+        return np.argsort(-sizes, axis=1, kind="stable")
+    places = np.sort(np.argpartition(-sizes, count, axis=1)[:, :count], axis=1)
+    return np.take_along_axis(places, _largest(np.take_along_axis(sizes, places, axis=1), count), axis=1)
+
+
 class People:
     """Collects deviations batch by batch, keeping each sample's largest and each group's moments at every level.
 
@@ -58,7 +66,7 @@ class People:
         for kind, level in self.levels.items():
             years = deviations @ level.shares[self._cpgs.get_indexer(cpgs)]
             ranks = self.places[kind].shape[1]
-            largest = np.argsort(-np.abs(years), axis=1, kind="stable")[:, :ranks]
+            largest = _largest(np.abs(years), ranks)
             self.places[kind][rows] = largest
             self.years[kind][rows] = np.take_along_axis(years, largest, axis=1)
             self._sums[kind] += self._is_member[:, rows] @ years
