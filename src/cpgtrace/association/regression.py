@@ -72,7 +72,7 @@ class Regression:
         self.basis, self._basis32 = basis, basis.astype(np.float32)
         self.is_families = factor is not None and _is_families(factor)
         vectors, self.sizes = _eigenvectors(np.empty((len(basis), 0)) if factor is None else factor)
-        self.vectors = vectors.astype(np.float32)
+        self.vectors = np.ascontiguousarray(vectors, np.float32)
         self._sparse_vectors = None
         if self.is_families and len(self.sizes) > _MOST_DENSE_FAMILIES:
             from scipy import sparse
@@ -157,26 +157,32 @@ class Regression:
         coordinates = values @ self.vectors if self._sparse_vectors is None else (self._sparse_vectors @ values.T).T
         return _Rotated(values, gaps, coordinates, total=np.vecdot(values, values).astype(float))
 
+    def _filled_by_relatives(self, rotated: _Rotated, gaps: np.ndarray, chosen: np.ndarray) -> _Rotated:
+        """With what the other samples predict in each gap. Only the gaps' rows of U are needed to rotate the change."""
+        values, coordinates = rotated.values.copy(), rotated.coordinates.copy()
+        shrunk = self._shrinkage[chosen] * coordinates
+        for cpgs, missing in by_gap_count(gaps, len(self.sizes)):
+            vectors, cells = self.vectors[missing], (cpgs[:, None], missing)
+            predicted = (vectors @ shrunk[cpgs, :, None])[..., 0]
+            changes = (predicted - values[cells]) / self._precisions[chosen[cpgs, None], missing]
+            values[cells] += changes
+            coordinates[cpgs] += (changes[:, None] @ vectors)[:, 0]
+        coordinates -= self.remove_fit(values) @ self._rotated_basis32.T
+        return _Rotated(values, gaps, coordinates, total=np.vecdot(values, values).astype(float))
+
     def _best_ratios_with_gaps(self, rotated: _Rotated) -> np.ndarray:
         """Each CpG's place in `ratios`.
 
         Values that are filled with what the relatives predict have nearly the deviance of the measured ones, as in the
         EM algorithm. That settles g where gaps are few, at a fraction of the cost of leaving them out.
         """
-        values, gaps = rotated.values.copy(), rotated.gaps
+        gaps = rotated.gaps
         assert gaps is not None
-        places = np.flatnonzero(gaps)
-        cpg_of_gap, sample_of_gap = np.divmod(places, gaps.shape[1])
-        counts = np.bincount(cpg_of_gap, minlength=len(gaps))
+        counts = np.count_nonzero(gaps, axis=1)
         lost_log_det = self._log_precisions @ gaps.T.astype(np.float32)
         deviance = self._coarse_deviance(rotated, missing=counts) + lost_log_det
         for _ in range(_FILLING_ROUNDS):
-            chosen = reml.best_ratios(deviance)
-            predicted = ((self._shrinkage[chosen] * rotated.coordinates) @ self.vectors.T).take(places)
-            filled = values.take(places)
-            values.put(places, filled + (predicted - filled) / self._precisions[chosen[cpg_of_gap], sample_of_gap])
-            self.remove_fit(values)
-            rotated = self._rotate(values, gaps)
+            rotated = self._filled_by_relatives(rotated, gaps, reml.best_ratios(deviance))
             deviance = self._coarse_deviance(rotated, missing=counts) + lost_log_det
 
         chosen = reml.best_ratios(deviance)
