@@ -13,6 +13,7 @@ from cpgtrace.cohort import matrices
 from cpgtrace.cohort.blocks import Blocks
 from cpgtrace.cohort.dataset import cohort_in_memory
 from cpgtrace.learners.elastic_net import paths
+from cpgtrace.learners.elastic_net.optimality import sketch
 from cpgtrace.learners.moments import screen_target
 from cpgtrace.runtime.threads import Threads
 from cpgtrace.targets.base import Term
@@ -121,3 +122,17 @@ def test_the_chosen_penalty_ignores_how_far_other_folds_took_the_path():
     errors = np.array([5] * 30 + [4, 3] + list(np.linspace(3.1, 4, PATIENCE)) + [0])
     assert settled_penalty(errors[:, None], Number(np.zeros(1))) == (31, 0)
     assert settled_penalty(errors[:35, None], Number(np.zeros(1))) == (31, PATIENCE - 2)
+
+
+@given(seed=st.integers(0, 10_000), steps=st.integers(1, 16), roughness=st.sampled_from([0, 1e-4, 1e-3, 0.1]))
+def test_sketched_pulls_are_within_their_slack_even_for_the_worst_cpg(seed, steps, roughness):
+    random, samples = np.random.default_rng(seed), 200
+    residuals = np.linspace(0.01, 0.02, steps)[:, None] * random.standard_normal(samples)
+    residuals += roughness * random.standard_normal((steps, samples)).cumsum(axis=0)
+    found = sketch([residuals.astype(np.float32)], np.array([samples]))
+    remainders = residuals - found.mixing @ found.directions
+    # The standardised CpG that a remainder misjudges most is the remainder itself, stretched to length sqrt(samples).
+    worst = np.sqrt(samples) * np.linalg.norm(remainders, axis=1).max()
+    assert worst == pytest.approx(found.slack[0], abs=1e-4)
+    assert found.slack[0] <= 0.25
+    assert roughness or len(found.directions) == 1

@@ -1,19 +1,22 @@
 """Checking many solutions of the elastic net against all CpGs, with one matrix product for each block.
 
 A CpG's *pull* on a solution is the size of its product with the residuals, scaled so that it belongs in the solution
-if that exceeds 1.
+if that exceeds 1. The residuals of neighbouring penalties are nearly mixtures of a few directions, so products with
+those give every pull to within a known slack. Only the few CpGs that this leaves in doubt need the full products.
 """
 
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from cpgtrace.learners.elastic_net.descent import TOLERANCE
 from cpgtrace.learners.ranking import strongest
 from cpgtrace.runtime.jit import kernel
 
 _CELLS_IN_CACHE = 2**18
+_MOST_SLACK = 0.25
 
 
 class Scaling(NamedTuple):
@@ -26,6 +29,36 @@ class Scaling(NamedTuple):
     inverse_spreads: np.ndarray
     gappy: np.ndarray
 
+    def of_cpgs(self, cpgs: slice | np.ndarray) -> "Scaling":
+        """Only these."""
+        return Scaling(self.means[:, cpgs], self.inverse_spreads[:, cpgs], self.gappy[cpgs])
+
+
+class Sketch(NamedTuple):
+    """Residuals are about solution x direction `mixing` times direction x sample `directions`. The pulls that these
+    give are off by at most each set's `slack`."""
+
+    mixing: np.ndarray
+    directions: np.ndarray
+    slack: np.ndarray
+
+
+def _sketch_of_set(residuals: np.ndarray, samples: int) -> Sketch:
+    """A standardised CpG is sqrt(samples) long, so a remainder e changes its pull by at most sqrt(samples) |e|."""
+    exact = residuals.astype(float)
+    axes = np.linalg.eigh(exact @ exact.T).eigenvectors[:, ::-1]
+    directions = axes.T @ exact
+    squared_parts = np.square(axes) * np.square(directions).sum(axis=1)
+    slacks = [np.sqrt(samples * squared_parts[:, rank:].sum(axis=1).max()) for rank in range(len(axes) + 1)]
+    rank = next(rank for rank in range(1, len(slacks)) if slacks[rank] <= _MOST_SLACK)
+    return Sketch(axes[:, :rank], directions[:rank], np.array(slacks[rank]))
+
+
+def sketch(residuals: list[np.ndarray], set_sizes: np.ndarray) -> Sketch:
+    """From each set's solution x sample residuals, and its number of samples."""
+    mixings, directions, slacks = zip(*map(_sketch_of_set, residuals, set_sizes), strict=True)
+    return Sketch(block_diag(*mixings).astype(np.float32), np.vstack(directions, dtype=np.float32), np.array(slacks))
+
 
 @dataclass(frozen=True)
 class Check:
@@ -37,6 +70,7 @@ class Check:
     sets: np.ndarray
     bounds: np.ndarray
     residuals: np.ndarray
+    sketch: Sketch
     working: list[np.ndarray]
     reserves: int
 
@@ -84,29 +118,39 @@ def _reduce_to_pulls(
             failed[solution] |= breaks
 
 
-def check_block(values: np.ndarray, block: slice, scaling: Scaling, check: Check) -> BlockVerdict:
-    """Check the solutions on the CpG x sample `values` of one `block` of the cohort."""
-    means, inverse_spreads = scaling.means[check.sets], scaling.inverse_spreads[check.sets]
-    for inverse_spread, working in zip(inverse_spreads, check.working, strict=True):
-        inverse_spread[working[(working >= block.start) & (working < block.stop)] - block.start] = 0
-    solutions_by_set = np.diff(check.bounds)
-    failed, pulls = np.zeros(len(check.residuals), bool), []
+def _pulls(values: np.ndarray, scaling: Scaling, check: Check, *, sketched: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The set x CpG hardest pulls of CpG x sample `values`, and whether each solution fails on them."""
+
+    def products_with(rows: np.ndarray) -> np.ndarray:
+        return check.sketch.mixing @ (check.sketch.directions @ rows.T) if sketched else check.residuals @ rows.T
+
+    failed, pulls = np.zeros(len(check.residuals), bool), [np.empty((len(check.sets), 0), np.float32)]
     height = max(_CELLS_IN_CACHE // len(check.residuals), 256)
     for start in range(0, len(values), height):
         part = slice(start, start + height)
-        x = values[part]
+        x, (means, inverse_spreads, gappy) = values[part], scaling.of_cpgs(part)
         # Residuals sum to 0, so CpGs need no centring; a gap stands for the set's mean.
-        if scaling.gappy[part].any():
+        if gappy.any():
             gaps = np.isnan(x)
-            products = check.residuals @ np.where(gaps, np.float32(0), x).T
-            at_gaps = check.residuals @ gaps.T.astype(np.float32)
-            products += means[:, part].repeat(solutions_by_set, axis=0) * at_gaps
+            products = products_with(np.where(gaps, np.float32(0), x))
+            products += means.repeat(np.diff(check.bounds), axis=0) * products_with(gaps.astype(np.float32))
         else:
-            products = check.residuals @ x.T
+            products = products_with(x)
         pulls.append(np.zeros((len(check.sets), len(x)), np.float32))
-        _reduce_to_pulls(products, check.bounds, np.ascontiguousarray(inverse_spreads[:, part]), pulls[-1], failed)
+        _reduce_to_pulls(products, check.bounds, np.ascontiguousarray(inverse_spreads), pulls[-1], failed)
+    return np.hstack(pulls), failed
+
+
+def check_block(values: np.ndarray, block: slice, scaling: Scaling, check: Check) -> BlockVerdict:
+    """Check the solutions on the CpG x sample `values` of one `block` of the cohort."""
+    scaling = Scaling(scaling.means[check.sets], scaling.inverse_spreads[check.sets], scaling.gappy)
+    for inverse_spread, working in zip(scaling.inverse_spreads, check.working, strict=True):
+        inverse_spread[working[(working >= block.start) & (working < block.stop)] - block.start] = 0
+    pulls, _ = _pulls(values, scaling, check, sketched=True)
+    in_doubt = np.flatnonzero((pulls > 1 - check.sketch.slack[:, None]).any(axis=0))
+    pulls[:, in_doubt], failed = _pulls(values[in_doubt], scaling.of_cpgs(in_doubt), check, sketched=False)
     cpgs = np.arange(block.start, block.stop)
-    return BlockVerdict(failed, [Contenders(cpgs, row).hardest(check.reserves) for row in np.hstack(pulls)])
+    return BlockVerdict(failed, [Contenders(cpgs, row).hardest(check.reserves) for row in pulls])
 
 
 def verdicts(by_block: list[BlockVerdict], check: Check) -> list[Verdict]:

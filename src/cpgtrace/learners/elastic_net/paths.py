@@ -12,7 +12,7 @@ import numpy as np
 
 from cpgtrace.clock.predictors import Linear
 from cpgtrace.cohort.blocks import Blocks, Gathered, assemble
-from cpgtrace.learners.elastic_net.optimality import Check, Scaling, Verdict, check_block, verdicts
+from cpgtrace.learners.elastic_net.optimality import Check, Scaling, Verdict, check_block, sketch, verdicts
 from cpgtrace.learners.elastic_net.stretch import Stretch, solve_stretch
 from cpgtrace.learners.moments import Moments
 from cpgtrace.learners.ranking import strongest
@@ -108,8 +108,8 @@ def _scalings(blocks: Blocks, moments: Moments, eligible: np.ndarray) -> list[Ta
     missing, variance = moments.missing, moments.variance
     with np.errstate(divide="ignore", invalid="ignore"):
         inverse_spreads = np.where(eligible, (variance * (1 - missing)) ** -0.5, 0).astype(np.float32)
-    means, gappy = np.nan_to_num(moments.mean), missing.max(axis=0) > 0
-    return [shared(Scaling(means[:, block], inverse_spreads[:, block], gappy[block])) for block in blocks.slices]
+    scaling = Scaling(np.nan_to_num(moments.mean), inverse_spreads, gappy=missing.max(axis=0) > 0)
+    return [shared(scaling.of_cpgs(block)) for block in blocks.slices]
 
 
 def _first_pulls(target: Target, correlations: np.ndarray, eligible: np.ndarray) -> np.ndarray:
@@ -154,10 +154,12 @@ def elastic_net_paths(
         return solved
 
     def judge(solved: dict[int, Stretch]) -> list[Verdict]:
+        residuals = [stretch.residuals for stretch in solved.values()]
         check = Check(
             sets=np.array(list(solved)),
-            bounds=np.cumsum([0, *(len(stretch.residuals) for stretch in solved.values())]),
-            residuals=np.concatenate([stretch.residuals for stretch in solved.values()]),
+            bounds=np.cumsum([0, *map(len, residuals)]),
+            residuals=np.concatenate(residuals),
+            sketch=sketch(residuals, set_sizes=sets[list(solved)].sum(axis=1)),
             working=[walks[s].working for s in solved],
             reserves=max(map(_reserves, solved.values())),
         )
