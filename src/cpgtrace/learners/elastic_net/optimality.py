@@ -22,7 +22,7 @@ _MOST_SLACK = 0.25
 class Scaling(NamedTuple):
     """How each training set standardises some CpGs. `means` and `inverse_spreads` are set x CpG.
 
-    A CpG that a set may not use has an inverse spread of 0. `gappy` marks the CpGs with any missing value.
+    A CpG that a set may not use has an inverse spread of 0. `gappy` marks the CpGs that may lack a value.
     """
 
     means: np.ndarray

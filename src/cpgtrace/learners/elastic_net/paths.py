@@ -104,11 +104,13 @@ class _Walk:
         self.working = working
 
 
-def _scalings(blocks: Blocks, moments: Moments, eligible: np.ndarray) -> list[Task[Scaling]]:
+def _scalings(blocks: Blocks, sets: np.ndarray, moments: Moments, eligible: np.ndarray) -> list[Task[Scaling]]:
     missing, variance = moments.missing, moments.variance
     with np.errstate(divide="ignore", invalid="ignore"):
         inverse_spreads = np.where(eligible, (variance * (1 - missing)) ** -0.5, 0).astype(np.float32)
-    scaling = Scaling(np.nan_to_num(moments.mean), inverse_spreads, gappy=missing.max(axis=0) > 0)
+    # The moments say nothing of the gaps of a sample that is in no set.
+    gappy = (missing.max(axis=0) > 0) | (not sets.any(axis=0).all())
+    scaling = Scaling(np.nan_to_num(moments.mean), inverse_spreads, gappy)
     return [shared(scaling.of_cpgs(block)) for block in blocks.slices]
 
 
@@ -136,7 +138,7 @@ def elastic_net_paths(
     `needed(paths)` may say how many steps each set needs in all, so that paths end once their cross-validation error
     has passed its minimum.
     """
-    executor, shared_target, scalings = blocks.executor, shared(target), _scalings(blocks, moments, eligible)
+    executor, shared_target, scalings = blocks.executor, shared(target), _scalings(blocks, sets, moments, eligible)
     correlations = moments.r[0]
     walks = [
         _Walk(penalties[s], _first_pulls(target[train], correlations[s], eligible[s]), l1_ratio)
