@@ -1,4 +1,4 @@
-"""Seconds of every command, and of its Python function once the libraries are loaded, on four shapes of data.
+"""Seconds of every command, and of its Python function once the libraries are loaded, on several shapes of data.
 
     python benchmarks/commands.py WORK_FOLDER REAL_COHORT
 
@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from inputs import Inputs
-from measuring import CPGTRACE, timed
+from measuring import CPGTRACE, once, timed
 
 import cpgtrace
 from cpgtrace.cohort.dataset import cpg_ids, sample_ids
@@ -21,8 +21,10 @@ from cpgtrace.simulation.breeds import simulate_breeds
 from cpgtrace.simulation.cohort import SimulatedCohort
 from cpgtrace.simulation.study import write_study
 
+SHAPES = [(656, 473_034), (10_000, 2_000), (30_000, 300), (50, 850_000)]
 
-def calls(inputs, text):
+
+def every_command(inputs, text):
     """Each command's arguments and options, in an order in which each finds what it needs."""
     folder = inputs.fresh("commands")
     folder.mkdir()
@@ -35,7 +37,6 @@ def calls(inputs, text):
         folder / files["manifest"], sep="\t", index=False
     )
     reference.write_text("[reference]\n" + "".join(f"{part} = '{name}'\n" for part, name in files.items()))
-    (folder / "job.toml").write_text(f"[[cohorts]]\nsource = '{text}'\n{reference.read_text()}")
     pd.DataFrame(cohort["beta"][:6, :450].to_numpy().T, cpg_ids(cohort)[:450]).add_prefix("type").to_csv(cells)
     breeds = simulate_breeds(cohort.sizes["sample"], 1, 90)
     breeds.samples[["breed", "weight"]].set_axis(sample_ids(cohort)).to_csv(folder / "breeds.csv")
@@ -43,12 +44,14 @@ def calls(inputs, text):
     related = {"samples": folder / "breeds.csv", "tree": folder / "tree.nwk", "related_by": "breed"}
 
     yield "train", {"data": store}, {}
-    yield "run", {"job": folder / "job.toml"}, {}
+    yield "train, two classes", {"data": store}, {"target": "status" if "status" in cohort else "sex"}
     yield "predict", {"clock": clock, "data": store}, {}
     yield "predict, from text", {"clock": "horvath2013", "data": text}, {}
+    yield "compare", {"clocks": f"{clock},horvath2013", "data": store}, {"by": "sex", "reference": reference}
     yield "trace", {"what": clock}, {"reference": reference}
     yield "ewas", {"data": store}, {"formula": "age + sex"}
     yield "ewas, 90 breeds", {"data": store}, {"formula": "age + sex"} | related
+    yield "ewas, 5 factors", {"data": store}, {"formula": "age + sex", "factors": 5}
     yield "relate", {"data": store}, {"traits": "weight"} | related
     yield "deconvolve", {"data": store}, {"cells": cells}
     yield "simulate", {}, {"samples": inputs.shape[0], "cpgs": inputs.shape[1]}
@@ -56,13 +59,20 @@ def calls(inputs, text):
     yield "scan", {"fasta": folder / files["genome"]}, {}
 
 
-def both_ways(inputs, text):
+def sixty_studies(inputs, text):
+    sheet = inputs.fresh("commands").with_name("studies.csv")
+    inputs.cohort.samples.assign(study=[f"study {row % 60}" for row in range(inputs.shape[0])]).to_csv(sheet)
+    yield "train", {"data": inputs.store}, {"samples": sheet}
+    yield "train, 60 studies left out", {"data": inputs.store}, {"samples": sheet, "folds": "study"}
+
+
+def both_ways(inputs, text, calls=every_command):
     seconds = {}
     for label, arguments, options in calls(inputs, text):
         name = label.partition(",")[0]
         out, flags = f"commands/{label}", [f"--{key.replace('_', '-')}={value}" for key, value in options.items()]
         command = [*CPGTRACE, name, *arguments.values(), *flags, "--out", inputs.folder / out]
-        whole = timed(command, before=lambda out=out: inputs.fresh(out))["seconds"]
+        whole = once(command)["seconds"]
         out, start = inputs.fresh(out), time.perf_counter()
         getattr(cpgtrace, name)(out=out, **arguments, **options)
         seconds[label] = f"{whole:.1f} / {time.perf_counter() - start:.1f}"
@@ -77,6 +87,9 @@ if __name__ == "__main__":
         print(f"{words[0]}: {timed([*CPGTRACE, *words], lambda: Inputs(work, 1, 1).fresh('demo'))['seconds']:.2f}")
     shape = open_store(cpgtrace.ingest(real, work / "real.zarr"))["beta"].shape
     columns = {"real": both_ways(Inputs(work, *shape), real)}
-    for inputs in (Inputs(work, 656, 473_034), Inputs(work, 10_000, 2_000), Inputs(work, 400, 100_000, 0.05)):
+    for shape in SHAPES:
+        inputs = Inputs(work, *shape)
         columns[inputs.folder.name] = both_ways(inputs, inputs.text)
-    print(pd.DataFrame(columns).to_string())
+    inputs = Inputs(work, 1_200, 5_000)
+    columns[inputs.folder.name] = both_ways(inputs, None, sixty_studies)
+    print(pd.DataFrame(columns).fillna("").to_string())
