@@ -46,11 +46,14 @@ def _nearest(queries: np.ndarray, training: np.ndarray) -> tuple[np.ndarray, np.
     """
     kept = min(_NEIGHBOUR + 1, len(training))
     size = max(_PAIRS_PER_BATCH // len(training), 1)
-    places, distances = [], []
+    places, distances, training_squares = [], [], np.square(training).T
+    complete_squares = training_squares.sum(axis=0)
     for start in range(0, len(queries), size):
         batch = queries[start : start + size]
         measured, values = (~np.isnan(batch)).astype(batch.dtype), np.nan_to_num(batch)
-        squares = np.square(values).sum(axis=1)[:, None] - 2 * values @ training.T + measured @ np.square(training).T
+        squares = -2 * values @ training.T
+        squares += complete_squares if measured.all() else measured @ training_squares
+        squares += np.square(values).sum(axis=1)[:, None]
         smallest = np.sort(np.partition(squares, kept - 1, axis=1)[:, :kept], axis=1)
         places.append(squares.argmin(axis=1))
         distances.append(np.sqrt(smallest.clip(0) / measured.sum(axis=1).clip(1)[:, None]))
@@ -88,8 +91,9 @@ class TrainingSamples:
     def find(self, betas: pd.DataFrame) -> np.ndarray:
         """For each row of sample x CpG `betas`, indexed by id, its place among the training samples, or -1."""
         betas = betas.reindex(columns=self.betas.columns)
-        by_id = self._by_id_and_equal_betas(betas)
-        return np.where(by_id >= 0, by_id, self._by_closeness(betas))
+        places = self._by_id_and_equal_betas(betas)
+        places[places < 0] = self._by_closeness(betas[places < 0])
+        return places
 
 
 def read_training_samples(run_folder: Path) -> TrainingSamples | None:
