@@ -42,3 +42,12 @@ def test_a_loss_of_our_own_sees_the_scores_of_all_groups():
 @pytest.mark.parametrize("target", [AGES, Classes(AGES > 50)])
 def test_fewer_trees_than_groups_are_all_grown(trees, target):
     assert len(XGBoost(trees=trees).fit(BETAS, target).preferred_.predictor.forest.roots) == trees
+
+
+def test_equally_useful_cpgs_gain_alike_whichever_group_comes_first():
+    random = np.random.default_rng(0)
+    ages = random.uniform(20, 80, 500)
+    betas = (ages[:, None] / 100 + random.normal(0, 0.05, (500, 40))).astype(np.float32)
+    boosters = boost_in_turns(betas, ages, np.split(np.arange(40), 8), PARAMS | {"eta": 0.05}, trees=200)
+    gains = [sum(booster.get_score(importance_type="total_gain").values()) for booster in boosters]
+    assert max(gains) < 2.5 * min(gains)

@@ -56,7 +56,7 @@ class Learner(RegressorMixin, BaseEstimator):
         """The candidates for any target. A learner that can minimise any loss overrides this."""
         return self._fit_number(betas, linearised(target), **needed)
 
-    def draft(self) -> Self:
+    def draft(self, target: Target) -> Self:
         """A cheaper learner that predicts much alike, for the inner folds that only weigh it in an ensemble."""
         return self
 

@@ -27,7 +27,7 @@ _IMPORTANCE_TREES = 200
 _DITHER = 0.02
 _DRAFT_RATE, _MOST_DRAFT_SPEEDUP, _FEWEST_DRAFT_CPGS = 0.2, 4, 250
 # A class or an event says less about a sample than a number does, so its trees take smaller steps.
-_LIKELIHOOD_PACE = 0.4
+_LIKELIHOOD_PACE = 0.5
 
 
 def on_grid(betas: np.ndarray) -> np.ndarray:
@@ -85,13 +85,14 @@ class Booster(Learner):
         self.params = params
         self.random_state = random_state
 
-    def draft(self) -> Self:
+    def draft(self, target: Target) -> Self:
         """Fewer trees, with larger steps and fewer CpGs, unless the steps are already large or there are `params`."""
         speedup = min(_DRAFT_RATE / self.rate, _MOST_DRAFT_SPEEDUP)
         if speedup <= 1 or self.params:
             return self
         draft = clone(self).set_params(trees=math.ceil(self.trees / speedup), rate=speedup * self.rate)
-        if self.max_cpgs and self.max_cpgs > _FEWEST_DRAFT_CPGS:
+        # A calibration that is learned from drafts only suits the full fit if they have the same CpGs.
+        if self.max_cpgs and self.max_cpgs > _FEWEST_DRAFT_CPGS and not target.needs_calibration:
             draft.set_params(max_cpgs=max(self.max_cpgs // 2, _FEWEST_DRAFT_CPGS))
         return draft
 
@@ -192,7 +193,7 @@ class LightGBM(Booster):
             "extra_trees": True,
             "colsample_bytree": _column_share(columns, richness=5),
             "subsample": 0.7,
-            "max_bin": 15,
+            "max_bin": 31,
         }
 
     def _tree_params(self, samples: int, columns: int) -> dict[str, Any]:

@@ -6,6 +6,7 @@ own, and these take turns at what the others leave unexplained. Together they ar
 
 from collections.abc import Callable
 from functools import partial
+from itertools import cycle, pairwise
 from typing import Any
 
 import numpy as np
@@ -16,8 +17,15 @@ from cpgtrace.clock.trees import XGBoostTrees
 # Takes the trees' scores so far, and the library's data, to the loss's first and second derivatives by sample.
 Objective = Callable[[np.ndarray, Any], tuple[np.ndarray, np.ndarray]]
 
-# A turn has as many trees as make about this learning rate together.
-_RATE_OF_A_TURN = 0.2
+# In sums of the trees' learning rates. Early turns are single trees, or the first groups would take all the credit.
+_EARLY_PHASE, _LATER_TURN = 3.0, 0.2
+
+
+def _turns(trees: int, groups: int, rate: float) -> list[range]:
+    """The trees of each turn. Changing turns costs about as much as a small tree."""
+    early = min(max(round(_EARLY_PHASE / rate), groups), trees)
+    starts = [*range(early), *range(early, trees, max(round(_LATER_TURN / rate), 1))]
+    return [range(start, stop) for start, stop in pairwise([*starts, trees])]
 
 
 def _on_top_of(others: np.ndarray, loss: Objective, own: np.ndarray, data: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -45,12 +53,10 @@ def boost_in_turns(
         for group, (matrix, start) in enumerate(zip(matrices, starts, strict=True))
     ]
     fits = np.repeat(np.array(starts, np.float32)[:, None], len(response), axis=1)
-    turn_length = int(np.clip(round(_RATE_OF_A_TURN / params["eta"]), 1, max(trees // len(groups), 1)))
-    for turn, first_tree in enumerate(range(0, trees, turn_length)):
-        group = turn % len(groups)
+    for group, turn in zip(cycle(range(len(groups))), _turns(trees, len(groups), params["eta"])):
         booster, matrix, others = boosters[group], matrices[group], fits.sum(axis=0) - fits[group]
         matrix.set_label(response - others)
-        for tree in range(first_tree, min(first_tree + turn_length, trees)):
+        for tree in turn:
             booster.update(matrix, tree, fobj=partial(_on_top_of, others, loss) if loss else None)
         fits[group] = booster.predict(matrix, output_margin=True, validate_features=False)
     return boosters

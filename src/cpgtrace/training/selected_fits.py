@@ -105,7 +105,7 @@ class SelectedFits:
     def _learner(self, number: int, key: FitKey) -> Learner:
         learner = self._recipe.learner(key.learner)
         in_full = number in self._sets_of_clocks or key.learner in self._recipe.train.search
-        return learner if in_full else learner.draft()
+        return learner if in_full else learner.draft(self._problem.target)
 
     def _is_collective(self, number: int, key: FitKey) -> bool:
         learner, train = self._recipe.learner(key.learner), self._recipe.train
