@@ -146,7 +146,8 @@ def train_on_splits(
         preprocessing=cohort.attrs.get("processing"),
     )
     if recipe.train.repair:
-        folds, clock = repair_clocks(problem.blocks, cohort, splits, fold_clocks, clock)
+        scores = [*(models[name].from_methylation for models in by_split), final.from_methylation]
+        folds, clock = repair_clocks(problem.blocks, cohort, splits, [*fold_clocks, clock], scores)
     else:
         folds = [
             RepairedClock(twin, predicted=models[name].predicted[split.test], doubt=np.zeros(split.test.sum()))

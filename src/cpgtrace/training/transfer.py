@@ -34,6 +34,7 @@ def _sample_by_cpg(pieces: list[Gathered], columns: np.ndarray, rows: np.ndarray
 
 def _repair_and_test(
     clock: Clock,
+    scores: np.ndarray,
     columns: np.ndarray,
     train: np.ndarray,
     test: np.ndarray,
@@ -45,7 +46,8 @@ def _repair_and_test(
         reads = _sample_by_cpg(depths, columns, rows) if depths else None
         return _sample_by_cpg(betas, columns, rows), reads, samples.iloc[rows]
 
-    clock = with_repair(clock, *inputs(train[evenly_spaced(len(train))]))
+    rows = train[evenly_spaced(len(train))]
+    clock = with_repair(clock, *inputs(rows), scores=scores[rows])
     predicted, doubt = np.empty(len(test)), np.zeros(len(test))
     for start in range(0, len(test), _SAMPLES_PER_PIECE):
         piece = slice(start, start + _SAMPLES_PER_PIECE)
@@ -57,17 +59,18 @@ def _repair_and_test(
 
 
 def repair_clocks(
-    blocks: Blocks, cohort: xr.Dataset, splits: Splits, fold_clocks: Sequence[Clock], final_clock: Clock
+    blocks: Blocks, cohort: xr.Dataset, splits: Splits, clocks: Sequence[Clock], scores: Sequence[np.ndarray]
 ) -> tuple[list[RepairedClock], Clock]:
-    """The clocks of `splits.outer` and the final one, each with a repair step fitted to its own training samples.
+    """The `clocks` of `splits.outer` and the final one, each with a repair step fitted to its own training samples.
 
-    The test samples pass through their fold's step, so out-of-fold figures describe the clock as it is saved.
+    `scores` has, for each clock, what its members add up to in every sample. The test samples pass through their fold's
+    step, so out-of-fold figures describe the clock as it is saved.
     """
-    clocks, all_splits = [*fold_clocks, final_clock], [*splits.outer, splits.final]
+    all_splits = [*splits.outer, splits.final]
     columns = {number: cpg_ids(cohort).get_indexer(clock.cpgs.index) for number, clock in enumerate(clocks)}
     weighs_reads = any(clock.needs.depths for clock in clocks)
     depth_blocks = Blocks(blocks.executor, cohort, layer="depth") if weighs_reads else None
-    samples = shared(sample_table(cohort)[list(final_clock.needs.columns)])
+    samples = shared(sample_table(cohort)[list(clocks[-1].needs.columns)])
 
     repaired: list[RepairedClock] = []
     for numbers, betas in blocks.gather_in_turns(columns):
@@ -77,9 +80,8 @@ def repair_clocks(
         for number in numbers:
             split = all_splits[number]
             train, test = np.flatnonzero(splits.sets[split.train]), np.flatnonzero(split.test)
-            tasks.append(
-                Task(_repair_and_test, shared(clocks[number]), columns[number], train, test, betas, depths, samples)
-            )
+            of_clock = shared(clocks[number]), scores[number], columns[number]
+            tasks.append(Task(_repair_and_test, *of_clock, train, test, betas, depths, samples))
         repaired += blocks.executor.run(
             tasks, description="Fitting the repair step", total=len(tasks), keep=Keep.UNTIL_FINISHED
         )

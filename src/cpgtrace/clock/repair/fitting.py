@@ -61,12 +61,15 @@ def with_repair(
     depths: np.ndarray | None = None,
     samples: pd.DataFrame | None = None,
     moments: Moments | None = None,
+    *,
+    scores: np.ndarray | None = None,
 ) -> Clock:
     """`clock` with a repair step in front, fitted to a cohort's sample x `clock.cpgs` betas, which may have gaps.
 
     No ages are needed: the step learns how the CpGs move with the clock's own score. The other arguments are those of
     `Clock.start`. The clock must have a mean for any CpG that the cohort lacks altogether. With too few samples, or
-    no CpGs, the clock is returned as it is.
+    no CpGs, the clock is returned as it is. Whoever has its model's `scores` of these samples, but for a constant,
+    saves their computation by giving them.
     """
     usable = np.flatnonzero(~np.isnan(betas).all(axis=1))
     if len(usable) < MIN_SAMPLES:
@@ -79,7 +82,7 @@ def with_repair(
         moments=None if moments is None else moments.of_samples(rows),
     )
     up_to_model = replace(clock, steps=clock.steps[: clock.model_position + 1])
-    scores = up_to_model.apply(flow).values
+    scores = up_to_model.apply(flow).values if scores is None else scores[rows]
     factors = fit_factors(flow.values, scores, flow.means)
     step = Repair(
         factors,
