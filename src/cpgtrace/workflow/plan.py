@@ -16,6 +16,8 @@ _LIBRARIES = 0.6e9
 _COMPRESSED_SHARE = 0.8
 _FOURIER_FEATURES = 1_024
 _RESERVE_CPGS = 4_000
+# The training sets' working sets differ, and are gathered together. The measured peak at 25,000 x 485,000 sets this.
+_WORKING_SETS_GATHERED = 2.1
 
 
 class _Bytes(NamedTuple):
@@ -42,10 +44,10 @@ def _stages(job: Job, inputs: Mapping[str, Input], sets: int, threads: int) -> d
     selected = min([cpgs, *(step.counts[-1] for step in job.select if step.by in SCREEN_STEPS)])
     explained = selected
     if learners != ["elastic_net"]:
-        one_fit = 12 * samples * selected
+        one_fit = 8 * samples * selected
         if "kernel_ridge" in learners:
             features = min(job.learner("kernel_ridge").max_cpgs or selected, selected) + _FOURIER_FEATURES
-            one_fit += 24 * samples * features + 24 * min(samples, features) ** 2
+            one_fit += 14 * samples * features + 16 * min(samples, features) ** 2
         stages["select and fit"] = _Bytes(
             worker=8 * samples * selected + threads * one_fit, client=statistics, disk=sets * (150 * samples + 3e6)
         )
@@ -56,7 +58,7 @@ def _stages(job: Job, inputs: Mapping[str, Input], sets: int, threads: int) -> d
         working = min(cpgs, active + _RESERVE_CPGS)
         one_stretch = 12 * samples * working + 20 * active**2
         stages["elastic net"] = _Bytes(
-            worker=4 * samples * working + threads * one_stretch,
+            worker=_WORKING_SETS_GATHERED * 4 * samples * working + threads * one_stretch,
             client=statistics,
             disk=sets * 800 * (samples + active),
         )
