@@ -19,6 +19,7 @@ import pandas as pd
 
 import cpgtrace
 from cpgtrace.clock.folder import read_clock
+from cpgtrace.evaluation.reliability import reliability
 
 COHORTS, WORK = map(Path, sys.argv[1:])
 GLMNET = Path(__file__).parent / "peers" / "transfer_glmnet.R"
@@ -169,9 +170,19 @@ def sotos_acceleration(source):
 def replicate_gaps(source):
     """The gap within a pair of technical replicates, and the spread between people that it should be set against."""
     betas, samples = cohort("replicates")
-    donors = both_ways(source, betas).groupby(samples["donor"])
+    ages, pairs = both_ways(source, betas), pd.factorize(samples["donor"])[0]
+    donors = ages.groupby(pairs)
     gaps = donors.max() - donors.min()
-    return pd.concat({"median gap": gaps.median(), "mean gap": gaps.mean(), "SD of people": donors.mean().std()})
+    draws = np.random.default_rng(0).integers(len(gaps), size=(4_000, len(gaps)))
+    changes = np.median(gaps["with"].to_numpy()[draws], axis=1) - np.median(gaps["without"].to_numpy()[draws], axis=1)
+    return pd.concat(
+        {
+            "median gap": gaps.median(),
+            "its change": pd.Series(np.quantile(changes, [0.025, 0.975]), ["from", "to"]),
+            "SD of people": donors.mean().std(),
+            "ICC, %": ages.apply(lambda values: 100 * reliability(values.to_numpy(), pairs).icc),
+        }
+    )
 
 
 def show(title, measure, cases):
