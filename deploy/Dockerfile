@@ -1,4 +1,4 @@
-# From the repository's root: docker build -f deploy/Dockerfile -t cpgtrace:0.3.0 .
+# From the repository's root: docker build -f deploy/Dockerfile -t cpgtrace:0.3.1 .
 FROM python:3.11.13-slim-bookworm
 
 # LightGBM needs OpenMP. Debian keeps one version of it for each release.

@@ -6,7 +6,7 @@ x-credentials: &credentials
   AWS_SECRET_ACCESS_KEY: ${AWS_SECRET_ACCESS_KEY:?}
 
 x-cpgtrace: &cpgtrace
-  image: cpgtrace:0.3.0
+  image: cpgtrace:0.3.1
   build: {context: .., dockerfile: deploy/Dockerfile}
   environment:
     <<: *credentials

@@ -8,7 +8,7 @@ spec:
     spec:
       containers:
         - name: scheduler
-          image: &image registry.example.org/cpgtrace:0.3.0
+          image: &image registry.example.org/cpgtrace:0.3.1
           args: [dask, scheduler]
           ports:
             - {name: tcp-comm, containerPort: 8786, protocol: TCP}
@@ -58,7 +58,7 @@ spec:
       restartPolicy: Never
       containers:
         - name: cpgtrace
-          image: registry.example.org/cpgtrace:0.3.0
+          image: registry.example.org/cpgtrace:0.3.1
           args: [cpgtrace, run, "s3://your-bucket/job.toml", --out, "s3://your-bucket/results", --scheduler, "tcp://cpgtrace-scheduler:8786"]
           envFrom:
             - secretRef: {name: cpgtrace-storage}
