@@ -51,3 +51,8 @@ def test_equally_useful_cpgs_gain_alike_whichever_group_comes_first():
     boosters = boost_in_turns(betas, ages, np.split(np.arange(40), 8), PARAMS | {"eta": 0.05}, trees=200)
     gains = [sum(booster.get_score(importance_type="total_gain").values()) for booster in boosters]
     assert max(gains) < 2.5 * min(gains)
+
+
+def test_few_trees_still_reach_the_youngest_and_the_oldest():
+    fitted = XGBoost(trees=60).fit(BETAS[:, :4], 20 + 60 * BETAS[:, 3]).predict(BETAS[:, :4])
+    assert np.ptp(fitted) > 45

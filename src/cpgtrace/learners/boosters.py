@@ -22,6 +22,8 @@ _GRID_OFFSET = 0.381966
 HALF_CELL = np.float32(0.5 / _GRID)
 # XGBoost fills a histogram of every column for every node, so its time follows the number of bins.
 _XGBOOST_BINS = 12
+# In standard deviations of the response. XGBoost fits better with small steps, if together they reach far enough.
+_LARGEST_STEPS, _REACH = (0.3, 1.0), 6.0
 _SAMPLES_FOR_BINS = 1_500
 _IMPORTANCE_TREES = 200
 _DITHER = 0.02
@@ -146,10 +148,11 @@ class XGBoost(Booster):
 
     def _robust_loss(self, response: np.ndarray) -> dict[str, Any]:
         spread = response.std() or 1.0
+        largest_step = np.clip(_REACH / (self.trees * self.rate), *_LARGEST_STEPS)
         return {
             "objective": "reg:pseudohubererror",
             "huber_slope": 0.5 * spread,
-            "max_delta_step": 0.3 * spread,
+            "max_delta_step": float(largest_step) * spread,
             "base_score": response.mean(),
             "eta": self.rate,
         }
